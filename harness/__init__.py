@@ -1,0 +1,1 @@
+"""Runs plaitmq, the brokers it stands in for, and their Java clients."""

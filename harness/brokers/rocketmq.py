@@ -1,0 +1,46 @@
+"""RocketMQ's name server and broker, from Maven Central."""
+
+from collections.abc import Mapping
+
+from harness import java
+from harness.brokers.base import Broker
+from harness.network import HOST, is_isolated
+from harness.process import HarnessError
+
+_OPENED = ["java.lang", "java.nio", "sun.nio.ch", "jdk.internal.ref"]
+
+
+class RocketMq(Broker):
+    """One master that syncs before it answers. Call `harness.network.isolate` first."""
+
+    @classmethod
+    def install(cls) -> str:
+        return java.jars("rocketmq-broker")
+
+    def start(self) -> None:
+        if not is_isolated():
+            raise HarnessError("RocketMQ's replication port binds every interface: isolate first")
+        self._serve("namesrv.NamesrvStartup", "The Name Server boot", self.ports.name_server, {})
+        settings = {
+            "brokerIP1": HOST,
+            "brokerIP2": HOST,
+            "brokerName": "broker-a",
+            "namesrvAddr": f"{HOST}:{self.ports.name_server}",
+            "haListenPort": self.ports.rocketmq + 1,
+            "storePathRootDir": self.data,
+            "flushDiskType": "SYNC_FLUSH",
+            "enablePropertyFilter": "true",
+            "mappedFileSizeCommitLog": 64 << 20,
+            "diskMaxUsedSpaceRatio": 95,
+        }
+        self._serve("broker.BrokerStartup", "The broker[", self.ports.rocketmq, settings)
+
+    def _serve(self, main: str, ready: str, port: int, settings: Mapping[str, object]) -> None:
+        name = main.partition(".")[0]
+        listener = {"bindAddress": HOST, "listenPort": port}
+        file = self._write_settings(f"{name}.properties", {**listener, **settings})
+        options = ["-Xmx1g", *(f"--add-opens=java.base/{each}=ALL-UNNAMED" for each in _OPENED)]
+        arguments = [*options, f"org.apache.rocketmq.{main}", "-c", str(file)]
+        command = java.command(self.install(), self.directory, *arguments)
+        process = self._spawn(name, command, {"ROCKETMQ_HOME": str(self.directory)})
+        process.wait_for_lines(ready, timeout=120)
