@@ -1,0 +1,74 @@
+//! A load generator for any AMQP 0-9-1 broker.
+//!
+//! It has to cost less than the broker it measures, so one thread drives every connection and
+//! works in batches. Each body opens with a stamp, from which the consumers measure latency and
+//! check for loss, duplicates and reordering.
+
+mod args;
+mod checker;
+mod confirms;
+mod connection;
+mod consumer;
+mod driver;
+mod frames;
+mod meter;
+mod pace;
+mod producer;
+mod queues;
+mod report;
+mod sequence_set;
+mod stamp;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::{Context, Result};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+pub use args::Args;
+use args::Mode;
+use driver::Driver;
+use queues::Queues;
+use report::Report;
+
+/// Runs one benchmark and prints its report on standard output.
+///
+/// Fails if a message is lost, repeated or out of order, or if the broker closes a connection or
+/// stops making progress.
+pub fn run(args: Args) -> Result<()> {
+    args.validate()?;
+    let report = measure(&args)?;
+    if args.json {
+        println!("{}", serde_json::to_string(&report)?);
+    } else {
+        print!("{report}");
+    }
+    Ok(())
+}
+
+fn measure(args: &Args) -> Result<Report> {
+    let interrupted = watch_signals()?;
+    let queues = Queues::new(args);
+    let drive = || Driver::connect(args, queues.names())?.run(&interrupted);
+    match args.mode() {
+        Mode::EndToEnd => {
+            let outcome = queues.declare().and_then(|()| drive());
+            let deleted = queues.delete();
+            let report = outcome?;
+            deleted.context("cannot delete the benchmark's queues")?;
+            Ok(report)
+        }
+        Mode::PublishOnly(_) => queues.declare().and_then(|()| drive()),
+        Mode::ConsumeOnly(_) => drive(),
+    }
+}
+
+/// The first signal lets the run delete its queues; a second ends the process at once.
+fn watch_signals() -> Result<Arc<AtomicBool>> {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_shutdown(signal, 1, Arc::clone(&interrupted))?;
+        signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
+    }
+    Ok(interrupted)
+}
