@@ -127,10 +127,7 @@ impl Args {
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
-        ensure!(
-            self.url.scheme == AMQPScheme::AMQP,
-            "TLS is not supported: give an amqp:// URL"
-        );
+        ensure!(self.url.scheme == AMQPScheme::AMQP, "TLS is not supported: give an amqp:// URL");
         ensure!(!self.duration.is_zero(), "--duration must be more than 0");
         ensure!(!self.timeout.is_zero(), "--timeout must be more than 0");
         ensure!(
@@ -145,9 +142,7 @@ impl Args {
             "--producers times --queues times --priorities must be at most {LANES_MAX}"
         );
         ensure!(
-            self.queue_name
-                .as_ref()
-                .is_none_or(|name| name.len() <= 240),
+            self.queue_name.as_ref().is_none_or(|name| name.len() <= 240),
             "--queue-name must be at most 240 bytes long"
         );
         Ok(())

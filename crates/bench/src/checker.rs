@@ -12,19 +12,9 @@ pub enum Violation {
     #[error("duplicate: message {sequence} of lane {lane} was delivered twice")]
     Duplicate { lane: usize, sequence: u64 },
     #[error("out of order: a consumer got message {sequence} of lane {lane} after message {after}")]
-    Reordered {
-        lane: usize,
-        sequence: u64,
-        after: u64,
-    },
-    #[error(
-        "loss: {count} messages were not delivered, among them message {sequence} of lane {lane}"
-    )]
-    Lost {
-        lane: usize,
-        sequence: u64,
-        count: u64,
-    },
+    Reordered { lane: usize, sequence: u64, after: u64 },
+    #[error("loss: message {sequence} of lane {lane} was not delivered (lost in all: {count})")]
+    Lost { lane: usize, sequence: u64, count: u64 },
     #[error("message {sequence} of lane {lane} was delivered but never published")]
     Unknown { lane: usize, sequence: u64 },
 }
@@ -47,12 +37,7 @@ pub struct Checker {
 
 impl Checker {
     pub fn new(consumers: usize) -> Self {
-        Self {
-            lanes: Vec::new(),
-            floors: vec![Vec::new(); consumers],
-            delivered: 0,
-            excused: 0,
-        }
+        Self { lanes: Vec::new(), floors: vec![Vec::new(); consumers], delivered: 0, excused: 0 }
     }
 
     pub fn delivered(&self) -> u64 {
@@ -65,12 +50,7 @@ impl Checker {
     }
 
     #[inline]
-    pub fn deliver(
-        &mut self,
-        consumer: usize,
-        lane: usize,
-        sequence: u64,
-    ) -> Result<(), Violation> {
+    pub fn deliver(&mut self, consumer: usize, lane: usize, sequence: u64) -> Result<(), Violation> {
         let state = slot(&mut self.lanes, lane);
         if !state.delivered.insert(sequence) {
             return Err(Violation::Duplicate { lane, sequence });
@@ -78,11 +58,7 @@ impl Checker {
         let floor = slot(&mut self.floors[consumer], lane);
         if sequence < *floor {
             let after = *floor - 1;
-            return Err(Violation::Reordered {
-                lane,
-                sequence,
-                after,
-            });
+            return Err(Violation::Reordered { lane, sequence, after });
         }
         *floor = sequence + 1;
         if self.excused > 0 && state.refused.contains(sequence) {
@@ -130,11 +106,7 @@ impl Checker {
         };
         // A foreign stamp can open a gap too wide to count to the end.
         let count = 1 + lost.take(100_000_000).count() as u64;
-        Err(Violation::Lost {
-            lane,
-            sequence,
-            count,
-        })
+        Err(Violation::Lost { lane, sequence, count })
     }
 }
 
@@ -170,27 +142,14 @@ mod tests {
     fn catches_a_duplicate_at_either_consumer() {
         for consumer in [0, 1] {
             let outcome = replay(&[(0, 0, 0), (0, 0, 1), (consumer, 0, 1)]);
-            assert_eq!(
-                outcome.err(),
-                Some(Duplicate {
-                    lane: 0,
-                    sequence: 1
-                })
-            );
+            assert_eq!(outcome.err(), Some(Duplicate { lane: 0, sequence: 1 }));
         }
     }
 
     #[test]
     fn catches_reordering() {
         let outcome = replay(&[(0, 0, 0), (0, 0, 2), (0, 0, 1)]);
-        assert_eq!(
-            outcome.err(),
-            Some(Reordered {
-                lane: 0,
-                sequence: 1,
-                after: 2
-            })
-        );
+        assert_eq!(outcome.err(), Some(Reordered { lane: 0, sequence: 1, after: 2 }));
     }
 
     #[test]
@@ -199,42 +158,20 @@ mod tests {
             let mut deliveries = vec![(0, 0, 0), (0, 0, 1), (0, 0, 2)];
             deliveries.remove(sequence as usize);
             let outcome = replay(&deliveries).unwrap().check_complete(&[3]);
-            assert_eq!(
-                outcome,
-                Err(Lost {
-                    lane: 0,
-                    sequence,
-                    count: 1
-                })
-            );
+            assert_eq!(outcome, Err(Lost { lane: 0, sequence, count: 1 }));
         }
     }
 
     #[test]
     fn catches_the_loss_of_a_whole_lane() {
         let outcome = replay(&[(0, 0, 0)]).unwrap().check_complete(&[1, 5]);
-        assert_eq!(
-            outcome,
-            Err(Lost {
-                lane: 1,
-                sequence: 0,
-                count: 5
-            })
-        );
+        assert_eq!(outcome, Err(Lost { lane: 1, sequence: 0, count: 5 }));
     }
 
     #[test]
     fn an_invented_message_does_not_make_up_for_a_lost_one() {
-        let outcome = replay(&[(0, 0, 0), (0, 0, 2)])
-            .unwrap()
-            .check_complete(&[2]);
-        assert_eq!(
-            outcome,
-            Err(Unknown {
-                lane: 0,
-                sequence: 2
-            })
-        );
+        let outcome = replay(&[(0, 0, 0), (0, 0, 2)]).unwrap().check_complete(&[2]);
+        assert_eq!(outcome, Err(Unknown { lane: 0, sequence: 2 }));
     }
 
     #[test]
@@ -242,14 +179,7 @@ mod tests {
         let mut checker = replay(&[(0, 0, 7), (0, 0, 8)]).unwrap();
         assert_eq!(checker.check_contiguous(), Ok(()));
         checker.deliver(0, 0, 10).unwrap();
-        assert_eq!(
-            checker.check_contiguous(),
-            Err(Lost {
-                lane: 0,
-                sequence: 9,
-                count: 1
-            })
-        );
+        assert_eq!(checker.check_contiguous(), Err(Lost { lane: 0, sequence: 9, count: 1 }));
     }
 
     #[test]

@@ -31,10 +31,7 @@ impl Confirms {
 
     /// Returns the numbers of the messages refused.
     pub fn nack(&mut self, tag: u64, multiple: bool, published: u64) -> Result<Vec<u64>> {
-        let refused = self
-            .settled
-            .missing(covered(tag, multiple, published)?)
-            .collect();
+        let refused = self.settled.missing(covered(tag, multiple, published)?).collect();
         self.ack(tag, multiple, published)?;
         Ok(refused)
     }
@@ -59,14 +56,7 @@ mod tests {
     #[test]
     fn overlapping_confirms_count_each_message_once() {
         let mut confirms = Confirms::default();
-        let steps = [
-            (3, false, 1),
-            (7, false, 2),
-            (5, true, 6),
-            (4, true, 6),
-            (6, false, 7),
-            (0, true, 10),
-        ];
+        let steps = [(3, false, 1), (7, false, 2), (5, true, 6), (4, true, 6), (6, false, 7), (0, true, 10)];
         for (tag, multiple, settled) in steps {
             confirms.ack(tag, multiple, 10).unwrap();
             assert_eq!(confirms.settled(), settled);

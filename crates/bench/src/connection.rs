@@ -53,39 +53,28 @@ pub struct Connection {
 impl Connection {
     pub fn open(url: &AMQPUri, timeout: Duration) -> Result<Self> {
         let address = format!("{}:{}", url.authority.host, url.authority.port);
-        let socket =
-            connect(&address, timeout).with_context(|| format!("cannot connect to {address}"))?;
+        let socket = connect(&address, timeout).with_context(|| format!("cannot connect to {address}"))?;
         let mut connection = Self {
             socket,
             timeout,
-            input: Input {
-                buffer: vec![0; INPUT_BYTES].into(),
-                start: 0,
-                end: 0,
-            },
+            input: Input { buffer: vec![0; INPUT_BYTES].into(), start: 0, end: 0 },
             output: Vec::new(),
             written_bytes: 0,
             frame_bytes_max: FRAME_BYTES_MAX,
         };
-        connection
-            .handshake(url)
-            .with_context(|| format!("cannot log in to {address}"))?;
+        connection.handshake(url).with_context(|| format!("cannot log in to {address}"))?;
         Ok(connection)
     }
 
     fn handshake(&mut self, url: &AMQPUri) -> Result<()> {
-        frames::put(
-            &mut self.output,
-            &AMQPFrame::ProtocolHeader(ProtocolVersion::amqp_0_9_1()),
-        );
+        frames::put(&mut self.output, &AMQPFrame::ProtocolHeader(ProtocolVersion::amqp_0_9_1()));
         self.reply()?;
         let reply = self.call(AMQPClass::Connection(Method::StartOk(start_ok(url))))?;
         let AMQPClass::Connection(Method::Tune(tune)) = reply else {
             bail!("expected connection.tune, got {reply:?}");
         };
         if tune.frame_max != 0 {
-            self.frame_bytes_max =
-                tune.frame_max.clamp(FRAME_MIN_SIZE, FRAME_BYTES_MAX as u32) as usize;
+            self.frame_bytes_max = tune.frame_max.clamp(FRAME_MIN_SIZE, FRAME_BYTES_MAX as u32) as usize;
         }
         self.send(AMQPClass::Connection(Method::TuneOk(connection::TuneOk {
             channel_max: CHANNEL,
@@ -96,22 +85,18 @@ impl Connection {
         self.call(AMQPClass::Connection(Method::Open(connection::Open {
             virtual_host: url.vhost.as_str().into(),
         })))?;
-        self.call(AMQPClass::Channel(channel::AMQPMethod::Open(
-            channel::Open {},
-        )))?;
+        self.call(AMQPClass::Channel(channel::AMQPMethod::Open(channel::Open {})))?;
         Ok(())
     }
 
     /// Closes the channel first, so that the broker acts on the last acknowledgements.
     /// Returns how many deliveries arrived meanwhile.
     pub fn close(mut self) -> Result<u64> {
-        self.send(AMQPClass::Channel(channel::AMQPMethod::Close(
-            channel::Close {
-                reply_code: 200,
-                reply_text: "OK".into(),
-                ..Default::default()
-            },
-        )));
+        self.send(AMQPClass::Channel(channel::AMQPMethod::Close(channel::Close {
+            reply_code: 200,
+            reply_text: "OK".into(),
+            ..Default::default()
+        })));
         let mut deliveries = 0;
         while !matches!(
             self.next_method(&mut deliveries)?,
@@ -127,11 +112,7 @@ impl Connection {
 
     /// Queues a method for the next flush.
     pub fn send(&mut self, method: AMQPClass) {
-        let channel = if matches!(method, AMQPClass::Connection(_)) {
-            0
-        } else {
-            CHANNEL
-        };
+        let channel = if matches!(method, AMQPClass::Connection(_)) { 0 } else { CHANNEL };
         frames::put(&mut self.output, &AMQPFrame::Method(channel, method));
     }
 
@@ -169,11 +150,7 @@ impl Connection {
                 return Ok(method);
             }
             let left = deadline.saturating_duration_since(Instant::now());
-            ensure!(
-                !left.is_zero(),
-                "the broker did not answer within {:?}",
-                self.timeout
-            );
+            ensure!(!left.is_zero(), "the broker did not answer within {:?}", self.timeout);
             self.flush()?;
             wait([&*self].into_iter(), left, &mut Vec::new())?;
             self.fill()?;
@@ -246,11 +223,7 @@ pub fn wait<'a>(
         Err(error) => return Err(error).context("cannot wait for the sockets"),
     }
     readable.clear();
-    readable.extend(
-        sockets
-            .iter()
-            .map(|socket| !(socket.revents() - PollFlags::OUT).is_empty()),
-    );
+    readable.extend(sockets.iter().map(|socket| !(socket.revents() - PollFlags::OUT).is_empty()));
     Ok(())
 }
 
@@ -271,22 +244,14 @@ fn is_transient(error: &io::Error) -> bool {
 
 fn start_ok(url: &AMQPUri) -> connection::StartOk {
     let mut capabilities = FieldTable::default();
-    for name in [
-        "authentication_failure_close",
-        "connection.blocked",
-        "consumer_cancel_notify",
-    ] {
+    for name in ["authentication_failure_close", "connection.blocked", "consumer_cancel_notify"] {
         capabilities.insert(name.into(), AMQPValue::Boolean(true));
     }
     let mut client_properties = FieldTable::default();
-    client_properties.insert(
-        "product".into(),
-        AMQPValue::LongString("plaitmq bench".into()),
-    );
+    client_properties.insert("product".into(), AMQPValue::LongString("plaitmq bench".into()));
     client_properties.insert("capabilities".into(), AMQPValue::FieldTable(capabilities));
     let user = &url.authority.userinfo;
-    let credentials =
-        Credentials::new(user.username.as_str().into(), user.password.as_str().into());
+    let credentials = Credentials::new(user.username.as_str().into(), user.password.as_str().into());
     connection::StartOk {
         client_properties,
         mechanism: SASLMechanism::Plain.name().into(),

@@ -36,26 +36,18 @@ impl Consumer {
     pub fn connect(args: &Args, queues: &[String], index: usize) -> Result<Self> {
         let mut connection = Connection::open(&args.url, args.timeout)?;
         if !args.auto_ack {
-            let qos = basic::Qos {
-                prefetch_count: args.prefetch,
-                global: false,
-            };
+            let qos = basic::Qos { prefetch_count: args.prefetch, global: false };
             connection.call(AMQPClass::Basic(basic::AMQPMethod::Qos(qos)))?;
         }
         // Deliveries may come between the replies, so `handle_input` reads both.
-        let share = queues
-            .iter()
-            .skip(index % queues.len())
-            .step_by(args.consumers.into());
+        let share = queues.iter().skip(index % queues.len()).step_by(args.consumers.into());
         for (number, queue) in share.enumerate() {
-            connection.send(AMQPClass::Basic(basic::AMQPMethod::Consume(
-                basic::Consume {
-                    queue: queue.as_str().into(),
-                    consumer_tag: number.to_string().into(),
-                    no_ack: args.auto_ack,
-                    ..Default::default()
-                },
-            )));
+            connection.send(AMQPClass::Basic(basic::AMQPMethod::Consume(basic::Consume {
+                queue: queue.as_str().into(),
+                consumer_tag: number.to_string().into(),
+                no_ack: args.auto_ack,
+                ..Default::default()
+            })));
         }
         let (expected_body_bytes, delivered_max) = match args.mode() {
             Mode::ConsumeOnly(count) => (None, count),
@@ -74,12 +66,7 @@ impl Consumer {
     }
 
     /// Checks, times and acknowledges the deliveries that were read at `now_ns`.
-    pub fn handle_input(
-        &mut self,
-        now_ns: u64,
-        checker: &mut Checker,
-        meter: &mut Meter,
-    ) -> Result<()> {
+    pub fn handle_input(&mut self, now_ns: u64, checker: &mut Checker, meter: &mut Meter) -> Result<()> {
         let mut unread = self.connection.input.unread();
         while checker.delivered() < self.delivered_max
             && let Some(frame) = frames::take(&mut unread)?
@@ -124,9 +111,7 @@ impl Arriving {
             }
             Frame::Body(bytes) => {
                 if self.stamp.is_none() {
-                    let stamp = bytes
-                        .first_chunk()
-                        .context("a delivered body has no stamp")?;
+                    let stamp = bytes.first_chunk().context("a delivered body has no stamp")?;
                     self.stamp = Some(Stamp::decode(*stamp));
                 }
                 self.remaining_bytes = (self.remaining_bytes.checked_sub(bytes.len() as u64))
@@ -143,9 +128,6 @@ impl Arriving {
 }
 
 fn put_ack(output: &mut Vec<u8>, delivery_tag: u64) {
-    let ack = basic::AMQPMethod::Ack(basic::Ack {
-        delivery_tag,
-        multiple: true,
-    });
+    let ack = basic::AMQPMethod::Ack(basic::Ack { delivery_tag, multiple: true });
     frames::put(output, &AMQPFrame::Method(CHANNEL, AMQPClass::Basic(ack)));
 }

@@ -118,9 +118,7 @@ impl<'a> Driver<'a> {
     }
 
     fn blocked(&self) -> Option<&str> {
-        self.producers
-            .iter()
-            .find_map(|producer| producer.blocked.as_deref())
+        self.producers.iter().find_map(|producer| producer.blocked.as_deref())
     }
 
     fn send(&mut self, now: Duration) -> Result<()> {
@@ -144,15 +142,10 @@ impl<'a> Driver<'a> {
 
     fn wait(&mut self) -> Result<()> {
         let now = self.start.elapsed();
-        let timeout = match self
-            .producers
-            .iter()
-            .filter_map(Producer::ready_at_ns)
-            .min()
-        {
-            Some(ready_ns) if self.room(now) > 0 => Duration::from_nanos(ready_ns)
-                .saturating_sub(now)
-                .min(SLEEP_MAX),
+        let timeout = match self.producers.iter().filter_map(Producer::ready_at_ns).min() {
+            Some(ready_ns) if self.room(now) > 0 => {
+                Duration::from_nanos(ready_ns).saturating_sub(now).min(SLEEP_MAX)
+            }
             _ => SLEEP_MAX,
         };
         let producers = self.producers.iter().map(|producer| &producer.connection);
@@ -186,31 +179,18 @@ impl<'a> Driver<'a> {
         let unconfirmed = self.unconfirmed();
         ensure!(
             unconfirmed == 0,
-            "the broker has left {unconfirmed} messages unconfirmed for {timeout:?}"
+            "the broker has confirmed nothing for {timeout:?} (unconfirmed: {unconfirmed})"
         );
-        let all_sent = self
-            .producers
-            .iter()
-            .all(|producer| producer.connection.output.is_empty());
-        ensure!(
-            all_sent,
-            "the broker has taken and delivered nothing for {timeout:?}"
-        );
+        let all_sent = self.producers.iter().all(|producer| producer.connection.output.is_empty());
+        ensure!(all_sent, "the broker has taken and delivered nothing for {timeout:?}");
         self.check_for_loss()?;
-        bail!(
-            "{} messages are missing after {timeout:?} without a delivery",
-            self.undelivered()
-        )
+        bail!("the broker has delivered nothing for {timeout:?} (still expected: {})", self.undelivered())
     }
 
     fn check_for_loss(&self) -> Result<()> {
         match self.args.mode() {
             Mode::EndToEnd => {
-                let published: Vec<_> = self
-                    .producers
-                    .iter()
-                    .flat_map(Producer::published_by_lane)
-                    .collect();
+                let published: Vec<_> = self.producers.iter().flat_map(Producer::published_by_lane).collect();
                 self.checker.check_complete(&published)?;
             }
             // Where consumers share a queue, a gap may be a message on its way to another.
@@ -233,31 +213,17 @@ impl<'a> Driver<'a> {
             late += consumer.close()?;
         }
         // A blocked connection is not read, so it would never answer a close.
-        for producer in self
-            .producers
-            .into_iter()
-            .filter(|producer| producer.blocked.is_none())
-        {
+        for producer in self.producers.into_iter().filter(|producer| producer.blocked.is_none()) {
             producer.connection.close()?;
         }
 
         let (messages, measured, started) = match mode {
             Mode::EndToEnd => {
-                ensure!(
-                    late <= refused,
-                    "duplicate: {late} deliveries came after the last message"
-                );
-                (
-                    self.meter.delivered,
-                    self.args.duration,
-                    started + self.args.warmup,
-                )
+                ensure!(late <= refused, "duplicate: {late} deliveries came after the last message");
+                (self.meter.delivered, self.args.duration, started + self.args.warmup)
             }
             Mode::PublishOnly(count) => {
-                ensure!(
-                    refused == 0,
-                    "the broker refused {refused} of {count} messages"
-                );
+                ensure!(refused == 0, "the broker refused {refused} of {count} messages");
                 (count, elapsed, started)
             }
             Mode::ConsumeOnly(count) => (count, elapsed, started),
@@ -274,11 +240,7 @@ impl<'a> Driver<'a> {
             delivered: self.checker.delivered(),
             refused,
             // The stamps of a backlog come from another run's clock.
-            latency_ms: self
-                .meter
-                .latency
-                .percentiles()
-                .filter(|_| mode == Mode::EndToEnd),
+            latency_ms: self.meter.latency.percentiles().filter(|_| mode == Mode::EndToEnd),
             send_lag_ms: self.meter.send_lag.percentiles(),
             first_delivery_ms,
             generator_cpu_percent: 100.0 * cpu_share,

@@ -1,9 +1,7 @@
 //! AMQP framing. Frames are borrowed from the read buffer, so a delivery allocates nothing.
 
 use amq_protocol::frame::{AMQPFrame, FRAME_HEADER_SIZE, FRAME_OVERHEAD, WriteContext, gen_frame};
-use amq_protocol::protocol::constants::{
-    FRAME_BODY, FRAME_END, FRAME_HEADER, FRAME_HEARTBEAT, FRAME_METHOD,
-};
+use amq_protocol::protocol::constants::{FRAME_BODY, FRAME_END, FRAME_HEADER, FRAME_HEARTBEAT, FRAME_METHOD};
 use amq_protocol::protocol::{AMQPClass, basic, channel, connection, parse_class};
 use anyhow::{Result, anyhow, ensure};
 
@@ -27,8 +25,7 @@ pub enum Frame<'a> {
 /// Takes the first frame off `input`, unless it is incomplete.
 #[inline(always)]
 pub fn take<'a>(input: &mut &'a [u8]) -> Result<Option<Frame<'a>>> {
-    let Some((&[kind, _, _, size @ ..], rest)) = input.split_first_chunk::<FRAME_HEADER_SIZE>()
-    else {
+    let Some((&[kind, _, _, size @ ..], rest)) = input.split_first_chunk::<FRAME_HEADER_SIZE>() else {
         return Ok(None);
     };
     let size = u32::from_be_bytes(size) as usize;
@@ -50,13 +47,11 @@ fn classify(kind: u8, payload: &[u8]) -> Option<Frame<'_>> {
     let number_at = |offset| Some(u64::from_be_bytes(*payload.get(offset..)?.first_chunk()?));
     Some(match (kind, payload) {
         // basic.deliver is class 60, method 60; its delivery tag follows the consumer tag.
-        (FRAME_METHOD, [0, 60, 0, 60, consumer_tag_bytes, ..]) => Frame::Deliver {
-            tag: number_at(5 + usize::from(*consumer_tag_bytes))?,
-        },
+        (FRAME_METHOD, [0, 60, 0, 60, consumer_tag_bytes, ..]) => {
+            Frame::Deliver { tag: number_at(5 + usize::from(*consumer_tag_bytes))? }
+        }
         (FRAME_METHOD, _) => Frame::Method(payload),
-        (FRAME_HEADER, _) => Frame::Header {
-            body_bytes: number_at(4)?,
-        },
+        (FRAME_HEADER, _) => Frame::Header { body_bytes: number_at(4)? },
         (FRAME_BODY, _) => Frame::Body(payload),
         (FRAME_HEARTBEAT, _) => Frame::Heartbeat,
         _ => return None,
@@ -80,10 +75,7 @@ pub fn decode_method(payload: &[u8]) -> Result<AMQPClass> {
         }
         _ => {
             let cancelled = matches!(method, AMQPClass::Basic(basic::AMQPMethod::Cancel(_)));
-            ensure!(
-                !cancelled,
-                "the broker cancelled a consumer: was its queue deleted?"
-            );
+            ensure!(!cancelled, "the broker cancelled a consumer: was its queue deleted?");
             return Ok(method);
         }
     };
@@ -114,23 +106,18 @@ mod tests {
 
     #[test]
     fn a_frame_is_taken_only_when_whole() {
-        let bytes = encode(AMQPClass::Basic(basic::AMQPMethod::Deliver(
-            basic::Deliver {
-                consumer_tag: "consumer".into(),
-                delivery_tag: 77,
-                ..Default::default()
-            },
-        )));
+        let bytes = encode(AMQPClass::Basic(basic::AMQPMethod::Deliver(basic::Deliver {
+            consumer_tag: "consumer".into(),
+            delivery_tag: 77,
+            ..Default::default()
+        })));
         for length in 0..bytes.len() {
             let mut input = &bytes[..length];
             assert!(take(&mut input).unwrap().is_none());
             assert_eq!(input.len(), length);
         }
         let mut input = &bytes[..];
-        assert!(matches!(
-            take(&mut input),
-            Ok(Some(Frame::Deliver { tag: 77 }))
-        ));
+        assert!(matches!(take(&mut input), Ok(Some(Frame::Deliver { tag: 77 }))));
         assert!(input.is_empty());
     }
 
@@ -141,17 +128,12 @@ mod tests {
 
     #[test]
     fn a_close_shows_the_reply_text() {
-        let bytes = encode(AMQPClass::Channel(channel::AMQPMethod::Close(
-            channel::Close {
-                reply_code: 404,
-                reply_text: "NOT_FOUND".into(),
-                ..Default::default()
-            },
-        )));
+        let bytes = encode(AMQPClass::Channel(channel::AMQPMethod::Close(channel::Close {
+            reply_code: 404,
+            reply_text: "NOT_FOUND".into(),
+            ..Default::default()
+        })));
         let error = decode_method(&bytes[FRAME_HEADER_SIZE..]).unwrap_err();
-        assert_eq!(
-            error.to_string(),
-            "the broker closed the channel: 404 NOT_FOUND"
-        );
+        assert_eq!(error.to_string(), "the broker closed the channel: 404 NOT_FOUND");
     }
 }

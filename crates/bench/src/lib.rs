@@ -34,7 +34,8 @@ use report::Report;
 /// Runs one benchmark and prints its report on standard output.
 ///
 /// Fails if a message is lost, repeated or out of order, or if the broker closes a connection or
-/// stops making progress.
+/// stops making progress. Errors name a *lane*: one producer's messages to one queue at one
+/// priority, numbered `(producer * priorities + priority) * queues + queue`.
 pub fn run(args: Args) -> Result<()> {
     args.validate()?;
     let report = measure(&args)?;

@@ -54,11 +54,7 @@ impl Durations {
     fn new() -> Self {
         const HOUR_NS: u64 = 3_600_000_000_000;
         let histogram = Histogram::new_with_max(HOUR_NS, 3).expect("the bounds are valid");
-        Self {
-            histogram,
-            last_ns: 0,
-            repeats: 0,
-        }
+        Self { histogram, last_ns: 0, repeats: 0 }
     }
 
     #[inline]
@@ -72,8 +68,7 @@ impl Durations {
 
     fn flush(&mut self) {
         if self.repeats > 0 {
-            self.histogram
-                .saturating_record_n(self.last_ns, self.repeats);
+            self.histogram.saturating_record_n(self.last_ns, self.repeats);
             self.repeats = 0;
         }
     }

@@ -10,10 +10,7 @@ pub struct Pace {
 impl Pace {
     pub fn new(total_per_second: u64, producer: usize, producers: usize) -> Self {
         let step_ns = 1e9 / total_per_second as f64;
-        Self {
-            first_ns: step_ns * producer as f64,
-            interval_ns: step_ns * producers as f64,
-        }
+        Self { first_ns: step_ns * producer as f64, interval_ns: step_ns * producers as f64 }
     }
 
     pub fn due_ns(self, number: u64) -> u64 {

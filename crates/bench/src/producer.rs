@@ -60,9 +60,7 @@ impl Producer {
             first_lane: index * heads.len(),
             heads,
             tail: body.split_off(FRAME_HEADER_SIZE + STAMP_BYTES),
-            pace: args
-                .rate
-                .map(|rate| Pace::new(rate, index, args.producers.into())),
+            pace: args.rate.map(|rate| Pace::new(rate, index, args.producers.into())),
             confirm_window: args.confirm_window(),
             confirms: Confirms::default(),
             published: 0,
@@ -72,8 +70,7 @@ impl Producer {
     }
 
     pub fn unconfirmed(&self) -> u64 {
-        self.confirm_window
-            .map_or(0, |_| self.published - self.confirms.settled())
+        self.confirm_window.map_or(0, |_| self.published - self.confirms.settled())
     }
 
     pub fn published_by_lane(&self) -> impl Iterator<Item = u64> {
@@ -108,11 +105,7 @@ impl Producer {
                 }
                 meter.record_send_lag(sent_ns, now_ns);
             }
-            let stamp = Stamp {
-                lane: self.first_lane + lane,
-                sequence,
-                sent_ns,
-            };
+            let stamp = Stamp { lane: self.first_lane + lane, sequence, sent_ns };
             output.extend_from_slice(&self.heads[lane]);
             output.extend_from_slice(&stamp.encode());
             output.extend_from_slice(&self.tail);
@@ -152,21 +145,17 @@ impl Producer {
     fn handle_method(&mut self, method: AMQPClass, checker: &mut Checker) -> Result<()> {
         match method {
             AMQPClass::Basic(basic::AMQPMethod::Ack(ack)) => {
-                self.confirms
-                    .ack(ack.delivery_tag, ack.multiple, self.published)?;
+                self.confirms.ack(ack.delivery_tag, ack.multiple, self.published)?;
             }
             AMQPClass::Basic(basic::AMQPMethod::Nack(nack)) => {
-                for number in
-                    self.confirms
-                        .nack(nack.delivery_tag, nack.multiple, self.published)?
-                {
+                for number in self.confirms.nack(nack.delivery_tag, nack.multiple, self.published)? {
                     let (lane, sequence) = self.locate(number);
                     checker.refuse(self.first_lane + lane, sequence);
                     self.refused += 1;
                 }
                 ensure!(
                     self.refused <= REFUSED_MAX,
-                    "the broker refused more than {REFUSED_MAX} messages: lower the load with --backlog or --rate"
+                    "the broker refused over {REFUSED_MAX} messages: lower --backlog or --rate"
                 );
             }
             AMQPClass::Connection(connection::AMQPMethod::Blocked(blocked)) => {
@@ -193,11 +182,7 @@ fn publish_frames(args: &Args, queue: &str, priority: u8) -> Vec<u8> {
         routing_key: queue.into(),
         ..Default::default()
     }));
-    let header = AMQPContentHeader {
-        class_id: basic::CLASS_ID,
-        body_size: args.size.into(),
-        properties,
-    };
+    let header = AMQPContentHeader { class_id: basic::CLASS_ID, body_size: args.size.into(), properties };
     let mut bytes = Vec::new();
     frames::put(&mut bytes, &AMQPFrame::Method(CHANNEL, publish));
     frames::put(&mut bytes, &AMQPFrame::Header(CHANNEL, header));

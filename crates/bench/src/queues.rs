@@ -19,9 +19,7 @@ impl<'a> Queues<'a> {
         // Random, so that runs can share a broker; short, because every message carries it.
         let random = || format!("bench-{:06x}", RandomState::new().hash_one(()) >> 40);
         let prefix = args.queue_name.clone().unwrap_or_else(random);
-        let names = (0..args.queues)
-            .map(|index| format!("{prefix}-{index}"))
-            .collect();
+        let names = (0..args.queues).map(|index| format!("{prefix}-{index}")).collect();
         Self { args, names }
     }
 
@@ -32,15 +30,13 @@ impl<'a> Queues<'a> {
     pub fn declare(&self) -> Result<()> {
         let mut connection = Connection::open(&self.args.url, self.args.timeout)?;
         for name in &self.names {
-            let reply = connection.call(AMQPClass::Queue(queue::AMQPMethod::Declare(
-                queue::Declare {
-                    queue: name.as_str().into(),
-                    // Also for transient messages: RabbitMQ 4.3 refuses a shared transient queue.
-                    durable: true,
-                    arguments: self.arguments(),
-                    ..Default::default()
-                },
-            )))?;
+            let reply = connection.call(AMQPClass::Queue(queue::AMQPMethod::Declare(queue::Declare {
+                queue: name.as_str().into(),
+                // Also for transient messages: RabbitMQ 4.3 refuses a shared transient queue.
+                durable: true,
+                arguments: self.arguments(),
+                ..Default::default()
+            })))?;
             let AMQPClass::Queue(queue::AMQPMethod::DeclareOk(declared)) = reply else {
                 bail!("expected queue.declare-ok, got {reply:?}");
             };
@@ -72,10 +68,7 @@ impl<'a> Queues<'a> {
             let highest = i32::from(self.args.priorities - 1);
             arguments.insert("x-max-priority".into(), AMQPValue::LongInt(highest));
         } else if self.args.durable {
-            arguments.insert(
-                "x-queue-type".into(),
-                AMQPValue::LongString("quorum".into()),
-            );
+            arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
         }
         arguments
     }

@@ -37,19 +37,8 @@ pub struct Percentiles {
 impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut line = |label: &str, value: String| writeln!(formatter, "{label:<16}{value}");
-        let Self {
-            messages,
-            seconds,
-            messages_per_second,
-            published,
-            delivered,
-            refused,
-            ..
-        } = self;
-        line(
-            "rate",
-            format!("{messages_per_second:.0} msg/s ({messages} in {seconds:.2} s)"),
-        )?;
+        let Self { messages, seconds, messages_per_second, published, delivered, refused, .. } = self;
+        line("rate", format!("{messages_per_second:.0} msg/s ({messages} in {seconds:.2} s)"))?;
         if let Some(latency_ms) = &self.latency_ms {
             line("latency, ms", latency_ms.to_string())?;
         }
@@ -59,29 +48,14 @@ impl fmt::Display for Report {
         if let Some(first_delivery_ms) = self.first_delivery_ms {
             line("first delivery", format!("{first_delivery_ms:.1} ms"))?;
         }
-        line(
-            "total",
-            format!("{published} published, {delivered} delivered, {refused} refused"),
-        )?;
-        line(
-            "generator CPU",
-            format!("{:.0}% of one core", self.generator_cpu_percent),
-        )
+        line("total", format!("{published} published, {delivered} delivered, {refused} refused"))?;
+        line("generator CPU", format!("{:.0}% of one core", self.generator_cpu_percent))
     }
 }
 
 impl fmt::Display for Percentiles {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            p50,
-            p90,
-            p99,
-            p999,
-            max,
-        } = self;
-        write!(
-            formatter,
-            "p50 {p50:.3}  p90 {p90:.3}  p99 {p99:.3}  p99.9 {p999:.3}  max {max:.3}"
-        )
+        let Self { p50, p90, p99, p999, max } = self;
+        write!(formatter, "p50 {p50:.3}  p90 {p90:.3}  p99 {p99:.3}  p99.9 {p999:.3}  max {max:.3}")
     }
 }

@@ -69,9 +69,7 @@ impl SequenceSet {
     pub fn missing(&self, range: Range<u64>) -> impl Iterator<Item = u64> {
         let gap_starts = [0].into_iter().chain(self.runs.values().copied());
         let gap_ends = self.runs.keys().copied().chain([u64::MAX]);
-        gap_starts
-            .zip(gap_ends)
-            .flat_map(move |(start, end)| start.max(range.start)..end.min(range.end))
+        gap_starts.zip(gap_ends).flat_map(move |(start, end)| start.max(range.start)..end.min(range.end))
     }
 }
 

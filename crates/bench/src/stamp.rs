@@ -40,17 +40,9 @@ mod tests {
     #[test]
     fn fields_do_not_overlap() {
         let sequence_max = (1 << SEQUENCE_BITS) - 1;
-        let extremes = [
-            (LANES_MAX - 1, 0, 0),
-            (0, sequence_max, 0),
-            (0, 0, u64::MAX),
-        ];
+        let extremes = [(LANES_MAX - 1, 0, 0), (0, sequence_max, 0), (0, 0, u64::MAX)];
         for (lane, sequence, sent_ns) in extremes {
-            let stamp = Stamp {
-                lane,
-                sequence,
-                sent_ns,
-            };
+            let stamp = Stamp { lane, sequence, sent_ns };
             assert_eq!(Stamp::decode(stamp.encode()), stamp);
         }
     }
