@@ -1,11 +1,14 @@
 """RocketMQ's name server and broker, from Maven Central."""
 
+import json
+import socket
+import struct
 from collections.abc import Mapping
 
 from harness import java
 from harness.brokers.base import Broker
 from harness.network import HOST, is_isolated
-from harness.process import HarnessError
+from harness.process import HarnessError, wait_until
 
 _OPENED = ["java.lang", "java.nio", "sun.nio.ch", "jdk.internal.ref"]
 
@@ -34,6 +37,15 @@ class RocketMq(Broker):
             "diskMaxUsedSpaceRatio": 95,
         }
         self._serve("broker.BrokerStartup", "The broker[", self.ports.rocketmq, settings)
+        wait_until(self._is_registered, "the broker to register with its name server", 60)
+
+    def _is_registered(self) -> bool:
+        """Asks for the route of the default topic, which only a registered broker provides."""
+        header = json.dumps({"code": 105, "extFields": {"topic": "TBW102"}}).encode()
+        with socket.create_connection((HOST, self.ports.name_server), timeout=30) as link:
+            link.sendall(struct.pack(">II", 4 + len(header), len(header)) + header)
+            with link.makefile("rb") as reply:
+                return b"brokerDatas" in reply.read(int.from_bytes(reply.read(4)))
 
     def _serve(self, main: str, ready: str, port: int, settings: Mapping[str, object]) -> None:
         name = main.partition(".")[0]
