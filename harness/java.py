@@ -51,7 +51,18 @@ def build(name: str, sources: Sequence[Path]) -> str:
     def compile_into(directory: Path) -> None:
         # The two categories left out only ever report on the clients' own jars.
         lint = ["-Xlint:all,-path,-classfile", "-Werror"]
-        options = ["-encoding", "UTF-8", "-proc:none", "-cp", libraries, "-d", str(directory)]
+        # Without an empty source path, javac also compiles the sources inside activemq-all.
+        options = [
+            "-sourcepath",
+            "",
+            "-encoding",
+            "UTF-8",
+            "-proc:none",
+            "-cp",
+            libraries,
+            "-d",
+            str(directory),
+        ]
         run([require("javac", _ADVICE), *lint, *options, *sources])
 
     digest = _digest([libraries, *(source.read_text(encoding="utf-8") for source in sources)])
