@@ -18,7 +18,7 @@ MALFORMED = {
 }
 
 
-@pytest.mark.plaitmq_only("RocketMQ hangs up without a word")
+@pytest.mark.plaitmq_only("RocketMQ hangs up without a word, or stays silent")
 @pytest.mark.parametrize("port", ["name_server", "rocketmq"])
 @pytest.mark.parametrize("data", MALFORMED.values(), ids=MALFORMED)
 def test_malformed_frame_closes_only_its_connection(broker, wire, name, port, data):
