@@ -1,0 +1,42 @@
+//! Storage: records at addresses that never change, and ordered maps that page to disk.
+//!
+//! A [`Store`] holds three logs: the *journal* of durable facts, the *pages* of durable maps, and
+//! the *spill* of everything transient. Appending only fills memory. The slow work is handed out
+//! as values, a [`Batch`] to write or a [`Chore`] to run, so the caller chooses the threads and a
+//! simulation can interleave them freely. `docs/storage.md` describes the files.
+
+mod backup;
+mod batch;
+mod checkpoint;
+mod chore;
+mod dead;
+mod directory;
+mod disk;
+mod error;
+mod files;
+mod limits;
+mod log;
+mod os_disk;
+mod pack;
+mod paged_map;
+mod record;
+mod recovery;
+mod store;
+mod writer;
+
+pub use backup::back_up;
+pub use batch::{Batch, CommitPoint};
+pub use chore::Chore;
+pub use disk::{Disk, DiskSpace, File};
+pub use error::{Error, Result};
+pub use files::Files;
+pub use limits::Limits;
+pub use os_disk::OsDisk;
+pub use paged_map::{Item, PagedMap, SavedMap};
+pub use record::{Location, Record};
+pub use recovery::{Recovery, TailEntry};
+pub use store::{Space, Store, Tier, Usage};
+pub use writer::JournalWriter;
+
+/// The version of everything in a data directory.
+pub const FORMAT_VERSION: u16 = 1;

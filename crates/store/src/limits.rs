@@ -1,0 +1,46 @@
+//! The sizes that bound memory, restart time and wasted disk.
+
+const KIB: u64 = 1 << 10;
+const MIB: u64 = 1 << 20;
+
+/// None of these is part of the data format: a directory opens under any limits.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The size of a journal file. The disk reserve and the replayed tail are multiples of it.
+    pub segment_bytes: u64,
+    /// The unit in which logs take and free memory.
+    pub buffer_bytes: u64,
+    /// How much of each log stays in memory.
+    pub memory_bytes: u64,
+    /// Entries in a page of a paged map.
+    pub page_entries: usize,
+    /// Map entries that may come into memory before idle pages are written out.
+    pub resident_entries: i64,
+    /// Changes to durable maps that a restart may have to replay.
+    pub tail_changes: u64,
+    /// Released ranges that a segment lists in memory.
+    pub dead_runs: usize,
+    pub checkpoint_interval_ms: u64,
+}
+
+impl Limits {
+    /// Small disks get small files, so that the reserve stays a fraction of them.
+    pub fn for_disk(total_bytes: u64) -> Self {
+        let segment_bytes = (total_bytes / 32).clamp(MIB, 32 * MIB);
+        Self {
+            segment_bytes,
+            buffer_bytes: 256 * KIB,
+            memory_bytes: (segment_bytes / 4).max(512 * KIB),
+            page_entries: 128,
+            resident_entries: 32 * 1024,
+            tail_changes: 1_000_000,
+            dead_runs: 512,
+            checkpoint_interval_ms: 2_000,
+        }
+    }
+
+    /// Journal bytes after which a checkpoint is due.
+    pub(crate) fn tail_bytes(&self) -> u64 {
+        2 * self.segment_bytes
+    }
+}

@@ -1,0 +1,201 @@
+//! One append-only address space: which parts are live, and where their bytes are.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::{Bytes, BytesMut};
+use serde::{Deserialize, Serialize};
+
+use crate::dead::Dead;
+use crate::directory::FileName;
+use crate::record::{Address, Content, Location, LogKind, PREFIX_BYTES, Record};
+
+/// A stretch of a log that is stored, and freed, as a whole.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Segment {
+    pub range: Range<Address>,
+    /// `None` while the bytes are in memory alone.
+    pub file: Option<Arc<FileName>>,
+    pub stored_bytes: u64,
+    pub live_bytes: u64,
+    pub dead: Dead,
+}
+
+impl Segment {
+    pub fn empty(start: Address, file: Option<FileName>) -> Self {
+        let file = file.map(Arc::new);
+        Self { range: start..start, file, stored_bytes: 0, live_bytes: 0, dead: Dead::default() }
+    }
+
+    pub fn grow(&mut self, bytes: u64) {
+        self.range.end += bytes;
+        self.stored_bytes += bytes;
+        self.live_bytes += bytes;
+    }
+}
+
+/// Whole records in memory.
+#[derive(Clone)]
+pub(crate) struct Chunk {
+    pub start: Address,
+    pub bytes: Bytes,
+}
+
+impl Chunk {
+    pub fn range(&self) -> Range<Address> {
+        self.start..self.start + self.bytes.len() as u64
+    }
+
+    fn memory_bytes(&self) -> u64 {
+        (size_of::<Self>() + self.bytes.len()) as u64
+    }
+}
+
+pub(crate) struct Log {
+    pub kind: LogKind,
+    /// In address order, with gaps where segments were freed. Appends go to the last.
+    pub segments: VecDeque<Segment>,
+    chunks: VecDeque<Chunk>,
+    chunk_memory_bytes: u64,
+    /// The newest bytes, which become a chunk when someone needs to share them.
+    buffer: BytesMut,
+}
+
+impl Log {
+    pub fn new(kind: LogKind, segments: Vec<Segment>) -> Self {
+        let (chunks, buffer) = Default::default();
+        Self { kind, segments: segments.into(), chunks, chunk_memory_bytes: 0, buffer }
+    }
+
+    #[inline]
+    pub fn open_segment(&self) -> &Segment {
+        self.segments.back().expect("a log has an open segment")
+    }
+
+    #[inline]
+    pub fn open_segment_mut(&mut self) -> &mut Segment {
+        self.segments.back_mut().expect("a log has an open segment")
+    }
+
+    #[inline]
+    pub fn end(&self) -> Address {
+        self.open_segment().range.end
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        self.chunk_memory_bytes + self.buffer.len() as u64
+    }
+
+    /// Adds `bytes` live bytes, which `fill` writes given their address.
+    #[inline]
+    pub fn append(
+        &mut self,
+        bytes: usize,
+        buffer_bytes: u64,
+        fill: impl FnOnce(Address, &mut BytesMut),
+    ) -> Location {
+        if self.buffer.capacity() - self.buffer.len() < bytes {
+            match self.kind {
+                LogKind::Journal => self.freeze(),
+                // One allocation to a segment, so that freeing the segment frees the memory.
+                LogKind::Pages | LogKind::Spill => self.begin_segment(None),
+            }
+            self.buffer = BytesMut::with_capacity(bytes.max(buffer_bytes as usize));
+        }
+        let address = self.end();
+        fill(address, &mut self.buffer);
+        self.open_segment_mut().grow(bytes as u64);
+        Location { address, bytes: bytes as u32 }
+    }
+
+    pub fn begin_segment(&mut self, file: Option<FileName>) {
+        self.freeze();
+        let closed = self.segments.len() - 1;
+        self.segments.push_back(Segment::empty(self.end(), file));
+        if self.is_disposable(closed) {
+            self.remove(closed..closed + 1);
+        }
+    }
+
+    /// Whether a segment can go right now. The journal's wait for a checkpoint to cover them.
+    #[inline]
+    pub fn is_disposable(&self, index: usize) -> bool {
+        self.segments[index].live_bytes == 0
+            && self.kind != LogKind::Journal
+            && index + 1 < self.segments.len()
+    }
+
+    /// Takes segments out, and frees the memory that held them.
+    pub fn remove(&mut self, indexes: Range<usize>) -> Vec<Segment> {
+        let removed: Vec<_> = self.segments.drain(indexes).collect();
+        if let (Some(first), Some(last)) = (removed.first(), removed.last()) {
+            self.drop_chunks(self.chunks_within(first.range.start..last.range.end));
+        }
+        removed
+    }
+
+    #[inline]
+    pub fn index_of(&self, address: Address) -> usize {
+        let index = self.segments.partition_point(|segment| segment.range.end <= address);
+        assert!(self.segments[index].range.start <= address, "address {address:#x} was released");
+        index
+    }
+
+    /// The indexes of the segments that lie within a range.
+    pub fn segments_within(&self, range: &Range<Address>) -> Range<usize> {
+        let before = |address| self.segments.partition_point(|segment| segment.range.start < address);
+        before(range.start)..before(range.end)
+    }
+
+    #[inline]
+    pub fn record(&mut self, location: Location) -> Record {
+        if location.address >= self.end() - self.buffer.len() as u64 {
+            self.freeze();
+        }
+        let index = self.chunks.partition_point(|chunk| chunk.range().end <= location.address);
+        Record(match self.chunks.get(index) {
+            Some(chunk) if chunk.start <= location.address => {
+                let offset = (location.address - chunk.start) as usize;
+                Content::Resident(chunk.bytes.slice(offset + PREFIX_BYTES..offset + location.bytes as usize))
+            }
+            _ => {
+                let file = self.segments[self.index_of(location.address)].file.clone();
+                Content::Stored(file.expect("what left memory is in a file"), location)
+            }
+        })
+    }
+
+    /// What memory holds of a range.
+    pub fn chunks(&mut self, range: Range<Address>) -> Vec<Chunk> {
+        self.freeze();
+        self.chunks.range(self.chunks_within(range)).cloned().collect()
+    }
+
+    /// Frees the oldest memory, of what is on disk already.
+    pub fn shrink_memory(&mut self, written: Address, bytes_max: u64) {
+        while self.memory_bytes() > bytes_max
+            && self.chunks.front().is_some_and(|chunk| chunk.range().end <= written)
+        {
+            self.drop_chunks(0..1);
+        }
+    }
+
+    fn freeze(&mut self) {
+        if !self.buffer.is_empty() {
+            let start = self.end() - self.buffer.len() as u64;
+            let chunk = Chunk { start, bytes: self.buffer.split().freeze() };
+            self.chunk_memory_bytes += chunk.memory_bytes();
+            self.chunks.push_back(chunk);
+        }
+    }
+
+    fn chunks_within(&self, range: Range<Address>) -> Range<usize> {
+        let before = |address| self.chunks.partition_point(|chunk| chunk.start < address);
+        before(range.start)..before(range.end)
+    }
+
+    fn drop_chunks(&mut self, indexes: Range<usize>) {
+        self.chunk_memory_bytes -= self.chunks.drain(indexes).map(|chunk| chunk.memory_bytes()).sum::<u64>();
+    }
+}

@@ -1,0 +1,402 @@
+//! An ordered map of any size in bounded memory: a copy-on-write B+tree whose pages are records.
+//!
+//! It is the one paging mechanism for everything that grows with a backlog. Pages in use, such as
+//! the head and tail of a flowing queue, stay in memory. A page that is not there is read on the
+//! spot, and its successor is requested ahead so that the next one is not waited for.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Location, Store, Tier};
+
+/// What a key or a value must be.
+pub trait Item: Copy + Serialize + DeserializeOwned {}
+impl<T: Copy + Serialize + DeserializeOwned> Item for T {}
+
+/// # Panics
+/// Every method but [`PagedMap::verify`] stops the broker if a page cannot be read: the caller is
+/// in the middle of a change that it cannot take back.
+pub struct PagedMap<K, V> {
+    tier: Tier,
+    root: Slot<K, V>,
+}
+
+/// A whole map, as a checkpoint names it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct SavedMap {
+    len: u64,
+    root: Option<Location>,
+}
+
+/// A page that is in memory, saved, or both. With neither, it is an empty leaf.
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+struct Slot<K, V> {
+    /// Entries in and below the page.
+    len: u64,
+    /// Cleared by any change to the page or below it.
+    saved: Option<Location>,
+    #[serde(skip)]
+    page: Option<Box<Page<K, V>>>,
+    #[serde(skip)]
+    was_used: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Page<K, V> {
+    Leaf(VecDeque<(K, V)>),
+    /// Each child but the first holds the keys from its own on; the first holds all below.
+    Branch(VecDeque<(K, Slot<K, V>)>),
+}
+
+impl<K: Item + Ord, V: Item> PagedMap<K, V> {
+    pub fn new(tier: Tier) -> Self {
+        Self { tier, root: Slot::saved(SavedMap::default()) }
+    }
+
+    pub fn restore(saved: SavedMap) -> Self {
+        Self { tier: Tier::Durable, root: Slot::saved(saved) }
+    }
+
+    pub fn tier(&self) -> Tier {
+        self.tier
+    }
+
+    #[inline]
+    pub fn len(&self) -> u64 {
+        self.root.len
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.root.len == 0
+    }
+
+    /// Returns the value that the key had.
+    #[inline]
+    pub fn insert(&mut self, store: &mut Store, key: K, value: V) -> Option<V> {
+        let (replaced, split) = self.root.insert(store, key, value);
+        if let Some(right) = split {
+            let left = std::mem::replace(&mut self.root, Slot::saved(SavedMap::default()));
+            self.root = Slot::resident(Page::Branch([(right.0, left), right].into()));
+        }
+        self.count_change(store, i64::from(replaced.is_none()));
+        replaced
+    }
+
+    #[inline]
+    pub fn remove(&mut self, store: &mut Store, key: K) -> Option<V> {
+        self.take(store, Some(key)).map(|(_, value)| value)
+    }
+
+    #[inline]
+    pub fn pop_first(&mut self, store: &mut Store) -> Option<(K, V)> {
+        self.take(store, None)
+    }
+
+    #[inline]
+    pub fn first(&mut self, store: &mut Store) -> Option<(K, V)> {
+        self.first_from(store, None)
+    }
+
+    pub fn get(&mut self, store: &mut Store, key: K) -> Option<V> {
+        self.first_from(store, Some(key)).filter(|(found, _)| *found == key).map(|(_, value)| value)
+    }
+
+    /// The entry with the lowest key at or above `from`.
+    #[inline]
+    pub fn first_from(&mut self, store: &mut Store, from: Option<K>) -> Option<(K, V)> {
+        self.scan(store, from, |key, value| ControlFlow::Break((key, value)))
+    }
+
+    /// Visits entries in order from a key on, until `visit` breaks.
+    #[inline]
+    pub fn scan<T>(
+        &mut self,
+        store: &mut Store,
+        from: Option<K>,
+        mut visit: impl FnMut(K, V) -> ControlFlow<T>,
+    ) -> Option<T> {
+        if self.is_empty() { None } else { self.root.scan(store, from, &mut visit).break_value() }
+    }
+
+    /// Up to `limit` entries from a key on.
+    pub fn list(&mut self, store: &mut Store, from: Option<K>, limit: usize) -> Vec<(K, V)> {
+        let mut entries = Vec::new();
+        self.scan(store, from, |key, value| {
+            if entries.len() == limit {
+                return ControlFlow::Break(());
+            }
+            entries.push((key, value));
+            ControlFlow::Continue(())
+        });
+        entries
+    }
+
+    /// Writes out and frees the pages that were not used since the last call.
+    pub fn shed(&mut self, store: &mut Store) {
+        self.root.shed(store, self.tier);
+    }
+
+    /// Writes out the pages that changed.
+    pub fn save(&mut self, store: &mut Store) -> SavedMap {
+        self.root.save(store, self.tier);
+        SavedMap { len: self.root.len, root: self.root.saved }
+    }
+
+    /// Visits every entry in order without keeping pages in memory. An unreadable page is reported
+    /// with the number of entries that it hides. Returns the bytes that the saved pages take.
+    pub fn verify(
+        &self,
+        store: &mut Store,
+        visit: &mut impl FnMut(&mut Store, Result<(K, V), (Error, u64)>),
+    ) -> u64 {
+        self.root.verify(store, visit)
+    }
+
+    #[inline]
+    fn take(&mut self, store: &mut Store, key: Option<K>) -> Option<(K, V)> {
+        if self.is_empty() {
+            return None;
+        }
+        let taken = self.root.take(store, key)?;
+        while let Some(Page::Branch(children)) = self.root.page.as_deref_mut()
+            && children.len() <= 1
+        {
+            let only =
+                children.pop_front().map_or_else(|| Slot::saved(SavedMap::default()), |(_, child)| child);
+            self.root.touch(store);
+            self.root = only;
+        }
+        self.count_change(store, -1);
+        Some(taken)
+    }
+
+    #[inline]
+    fn count_change(&self, store: &mut Store, growth: i64) {
+        store.resident_growth += growth;
+        store.housekeeping.tail_changes += u64::from(self.tier == Tier::Durable);
+    }
+}
+
+impl<K: Item + Ord, V: Item> Slot<K, V> {
+    fn saved(map: SavedMap) -> Self {
+        Self { len: map.len, saved: map.root, page: None, was_used: false }
+    }
+
+    fn resident(page: Page<K, V>) -> Self {
+        let len = match &page {
+            Page::Leaf(entries) => entries.len() as u64,
+            Page::Branch(children) => children.iter().map(|(_, child)| child.len).sum(),
+        };
+        Self { len, saved: None, page: Some(Box::new(page)), was_used: true }
+    }
+
+    #[inline]
+    fn page(&mut self, store: &mut Store) -> &mut Page<K, V> {
+        self.was_used = true;
+        self.page.get_or_insert_with(|| Self::load(store, self.saved))
+    }
+
+    #[cold]
+    fn load(store: &mut Store, saved: Option<Location>) -> Box<Page<K, V>> {
+        let Some(location) = saved else { return Box::new(Page::Leaf(VecDeque::new())) };
+        let page = store.load(location).unwrap_or_else(|error| panic!("{error}")).decode();
+        store.resident_growth += match &page {
+            Page::Leaf(entries) => entries.len() as i64,
+            Page::Branch(children) => children.len() as i64,
+        };
+        Box::new(page)
+    }
+
+    /// Marks a resident page as changed.
+    #[inline]
+    fn touch(&mut self, store: &mut Store) {
+        if let Some(stale) = self.saved.take() {
+            store.release(stale);
+        }
+    }
+
+    /// Returns the replaced value, and the new right sibling if the page had to split.
+    fn insert(&mut self, store: &mut Store, key: K, value: V) -> (Option<V>, Option<(K, Self)>) {
+        let capacity = store.limits.page_entries;
+        let (replaced, right) = match self.page(store) {
+            Page::Leaf(entries) => {
+                let index = count_up_to(entries, key);
+                match index.checked_sub(1).map(|before| &mut entries[before]) {
+                    Some((found, old)) if *found == key => (Some(std::mem::replace(old, value)), None),
+                    _ => (
+                        None,
+                        insert_or_split(entries, index, (key, value), capacity)
+                            .map(|right| (right[0].0, Page::Leaf(right))),
+                    ),
+                }
+            }
+            Page::Branch(children) => {
+                let index = child_index(children, Some(key));
+                let (replaced, split) = children[index].1.insert(store, key, value);
+                let right = split.and_then(|child| insert_or_split(children, index + 1, child, capacity));
+                (replaced, right.map(|right| (right[0].0, Page::Branch(right))))
+            }
+        };
+        let right = right.map(|(key, page)| (key, Self::resident(page)));
+        self.touch(store);
+        self.len =
+            self.len + u64::from(replaced.is_none()) - right.as_ref().map_or(0, |(_, right)| right.len);
+        (replaced, right)
+    }
+
+    /// Removes a key's entry, or the first. Emptied pages go; thin ones stay, as they save thinly.
+    fn take(&mut self, store: &mut Store, key: Option<K>) -> Option<(K, V)> {
+        let taken = match self.page(store) {
+            Page::Leaf(entries) => match key {
+                None => entries.pop_front()?,
+                Some(key) => entries.remove(entries.binary_search_by_key(&key, |(found, _)| *found).ok()?)?,
+            },
+            Page::Branch(children) => {
+                let index = child_index(children, key);
+                let taken = child(store, children, index).take(store, key)?;
+                if children[index].1.len == 0 {
+                    children.remove(index);
+                }
+                taken
+            }
+        };
+        self.touch(store);
+        self.len -= 1;
+        Some(taken)
+    }
+
+    fn scan<T>(
+        &mut self,
+        store: &mut Store,
+        from: Option<K>,
+        visit: &mut impl FnMut(K, V) -> ControlFlow<T>,
+    ) -> ControlFlow<T> {
+        match self.page(store) {
+            Page::Leaf(entries) => {
+                let first = from.map_or(0, |from| entries.partition_point(|(key, _)| *key < from));
+                entries.range(first..).try_for_each(|(key, value)| visit(*key, *value))
+            }
+            Page::Branch(children) => (child_index(children, from)..children.len())
+                .try_for_each(|index| child(store, children, index).scan(store, from, visit)),
+        }
+    }
+
+    fn shed(&mut self, store: &mut Store, tier: Tier) {
+        if !std::mem::take(&mut self.was_used) {
+            self.save(store, tier);
+            self.page = None;
+        } else if let Some(Page::Branch(children)) = self.page.as_deref_mut() {
+            children.iter_mut().for_each(|(_, child)| child.shed(store, tier));
+        }
+    }
+
+    fn save(&mut self, store: &mut Store, tier: Tier) {
+        if self.saved.is_none()
+            && self.len > 0
+            && let Some(page) = self.page.as_deref_mut()
+        {
+            if let Page::Branch(children) = page {
+                children.iter_mut().for_each(|(_, child)| child.save(store, tier));
+            }
+            self.saved = Some(store.append_page(tier, page));
+        }
+    }
+
+    fn verify(
+        &self,
+        store: &mut Store,
+        visit: &mut impl FnMut(&mut Store, Result<(K, V), (Error, u64)>),
+    ) -> u64 {
+        let loaded;
+        let page = match (self.page.as_deref(), self.saved) {
+            (Some(page), _) => page,
+            (None, None) => return 0,
+            (None, Some(location)) => match store.load(location) {
+                Ok(record) => {
+                    loaded = record.decode();
+                    &loaded
+                }
+                Err(error) => {
+                    visit(store, Err((error, self.len)));
+                    return 0;
+                }
+            },
+        };
+        let own_bytes = self.saved.map_or(0, Location::bytes);
+        match page {
+            Page::Leaf(entries) => {
+                entries.iter().for_each(|entry| visit(store, Ok(*entry)));
+                own_bytes
+            }
+            Page::Branch(children) => {
+                own_bytes + children.iter().map(|(_, child)| child.verify(store, visit)).sum::<u64>()
+            }
+        }
+    }
+}
+
+/// How many items have a key up to `key`. Most often all do.
+#[inline]
+fn count_up_to<K: Ord, T>(items: &VecDeque<(K, T)>, key: K) -> usize {
+    match items.back() {
+        Some((last, _)) if *last > key => items.partition_point(|(found, _)| *found <= key),
+        _ => items.len(),
+    }
+}
+
+#[inline]
+fn child_index<K: Ord + Copy, T>(children: &VecDeque<(K, T)>, key: Option<K>) -> usize {
+    let Some(key) = key else { return 0 };
+    // The first child's key means nothing, and may be out of order.
+    let (mut low, mut high) = (0, children.len() - 1);
+    if children[high].0 <= key {
+        return high;
+    }
+    while high - low > 1 {
+        let middle = low.midpoint(high);
+        if children[middle].0 <= key { low = middle } else { high = middle }
+    }
+    low
+}
+
+/// A child that is about to be read. Reads mostly go forward, so a miss predicts the next.
+#[inline]
+fn child<'a, K, V>(
+    store: &mut Store,
+    children: &'a mut VecDeque<(K, Slot<K, V>)>,
+    index: usize,
+) -> &'a mut Slot<K, V> {
+    if children[index].1.page.is_none()
+        && let Some((_, Slot { page: None, saved: Some(next), .. })) = children.get(index + 1)
+    {
+        store.read_ahead(*next);
+    }
+    &mut children[index].1
+}
+
+/// Splitting at the new item leaves full pages behind each run of rising keys.
+#[inline]
+fn insert_or_split<T>(
+    items: &mut VecDeque<T>,
+    index: usize,
+    item: T,
+    capacity: usize,
+) -> Option<VecDeque<T>> {
+    if index == items.len() && index < capacity {
+        items.push_back(item);
+        return None;
+    }
+    if index == items.len() {
+        let mut right = VecDeque::with_capacity(capacity);
+        right.push_back(item);
+        return Some(right);
+    }
+    let right = (items.len() >= capacity).then(|| items.split_off(index));
+    items.insert(index, item);
+    right
+}

@@ -1,0 +1,221 @@
+//! Opening a data directory: the checkpoint, then the journal's tail.
+//!
+//! | Where the batches stop            | Meaning                            | Outcome |
+//! |-----------------------------------|------------------------------------|---------|
+//! | no later batch anywhere           | the end, or a write that was torn  | cut     |
+//! | a later batch says this was synced | corruption                        | error   |
+//! | a batch points to a missing file  | loss                               | error   |
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::batch::{HEADER_BYTES, SegmentReader, StoredBatch};
+use crate::checkpoint::Checkpoint;
+use crate::chore::Housekeeping;
+use crate::directory::{Directory, FileName};
+use crate::record::{Address, LogKind, Salt};
+use crate::{Disk, Error, Files, JournalWriter, Limits, Location, Record, Result, Store};
+
+/// What recovery finds after the checkpoint, in order.
+pub enum TailEntry {
+    /// A record that is live until it is released.
+    Record(Location, Record),
+    /// Something is unreadable. A broker stops here; a repair goes on.
+    Damage(Error),
+}
+
+/// Reads the tail. Nothing on disk changes until [`Recovery::finish`].
+pub struct Recovery {
+    state: Bytes,
+    names: BTreeSet<FileName>,
+    /// `None` at the end.
+    reader: Option<SegmentReader>,
+    found: VecDeque<TailEntry>,
+}
+
+impl Recovery {
+    /// Makes an empty store, unless the directory holds one. `salt` is a random number.
+    pub fn create_if_new(disk: &Arc<dyn Disk>, salt: u32) -> Result<()> {
+        let directory = Directory(disk.clone());
+        let names = directory.names()?;
+        let first = FileName::Segment(0);
+        // What a crash in this function can leave behind.
+        let is_new = names.iter().all(|name| [first, FileName::NextCheckpoint].contains(name))
+            && (!names.contains(&first) || directory.open(first)?.size()? == 0);
+        if is_new {
+            directory.create(first)?;
+            Checkpoint::first(Salt(salt)).write(&directory)?;
+        }
+        Ok(())
+    }
+
+    pub fn begin(disk: Arc<dyn Disk>, limits: Limits) -> Result<(Store, Self)> {
+        let directory = Directory(disk);
+        let names: BTreeSet<_> = directory.names()?.into_iter().collect();
+        if names.is_empty() {
+            return Err(Error::NoData { path: directory.root() });
+        }
+        let (checkpoint, damage) = Checkpoint::read(&directory)?;
+        let open_start = checkpoint.open_segment().range.start;
+        let missing = checkpoint
+            .file_names()
+            .filter(|name| !names.contains(name) && *name != FileName::Segment(open_start));
+        let missing = missing.map(|name| Error::Missing { path: directory.path(name) });
+        let found = damage.into_iter().chain(missing).map(TailEntry::Damage).collect();
+
+        let mut housekeeping = Housekeeping::default();
+        housekeeping.checkpointed = checkpoint.replay_from();
+        for name in &names {
+            if let FileName::Pack(_, number) = name {
+                housekeeping.next_pack_number = housekeeping.next_pack_number.max(*number);
+            }
+        }
+        let mut recovery = Self { state: checkpoint.state.clone(), names, reader: None, found };
+        let files = Arc::new(Files::new(directory, checkpoint.salt, &limits));
+        let mut store = Store::new(files, limits, checkpoint, housekeeping);
+        recovery.open_reader(&mut store)?;
+        Ok((store, recovery))
+    }
+
+    /// What was given to [`Store::checkpoint_chore`]; empty for a new store.
+    pub fn state(&self) -> &[u8] {
+        &self.state
+    }
+
+    pub fn next(&mut self, store: &mut Store) -> Result<Option<TailEntry>> {
+        while self.found.is_empty() {
+            let Some(reader) = &self.reader else { break };
+            match reader.batch(store.journal().end())? {
+                Ok(batch) => self.adopt(store, batch)?,
+                Err(fault) => self.stop_or_skip(store, fault)?,
+            }
+        }
+        Ok(self.found.pop_front())
+    }
+
+    /// Cuts a torn tail and makes ready to write. Call it once [`Recovery::next`] has returned
+    /// everything, and no damage.
+    pub fn finish(self, store: &mut Store) -> Result<JournalWriter> {
+        let directory = store.files.directory.clone();
+        let open = store.journal().open_segment().range.clone();
+        let segment = directory.open(FileName::Segment(open.start))?;
+        // What is left of a torn batch must not pass for part of the next one.
+        segment.truncate(open.end - open.start)?;
+        // After a kill, the last batch and the checkpoint's name may be only in the system's
+        // cache. We are about to act on both.
+        segment.sync()?;
+        segment.try_allocate(store.limits.segment_bytes);
+        let segments = store.logs.iter().flat_map(|log| &log.segments);
+        let mut needed: BTreeSet<_> =
+            segments.filter_map(|segment| segment.file.as_deref().copied()).collect();
+        needed.extend(store.housekeeping.retired_names().chain([FileName::Checkpoint]));
+        for name in self.names.difference(&needed) {
+            match name {
+                FileName::Pack(..) => store.housekeeping.garbage.push(Arc::new(*name)),
+                FileName::Segment(start) if *start < open.start => {
+                    store.housekeeping.garbage.push(Arc::new(*name))
+                }
+                // These names may be used again, so they cannot wait.
+                _ => directory.remove(*name)?,
+            }
+        }
+        directory.sync_names()?;
+        (store.batch_start, store.committed) = (open.end, open.end);
+        Ok(JournalWriter::new(store.files.clone(), segment, open.start))
+    }
+
+    fn adopt(&mut self, store: &mut Store, batch: StoredBatch) -> Result<()> {
+        let start = store.journal().end();
+        store.log_mut(LogKind::Journal).open_segment_mut().grow(batch.header.end - start);
+        store.release(Location { address: start, bytes: HEADER_BYTES as u32 });
+        store.next_batch_index = batch.header.index + 1;
+        self.found
+            .extend(batch.records.into_iter().map(|(location, record)| TailEntry::Record(location, record)));
+        if batch.header.ends_segment {
+            store.log_mut(LogKind::Journal).begin_segment(Some(FileName::Segment(batch.header.end)));
+            self.open_reader(store)?;
+        }
+        Ok(())
+    }
+
+    /// Opens the journal's last file, or the first later one if that is missing.
+    fn open_reader(&mut self, store: &mut Store) -> Result<()> {
+        let start = store.journal().open_segment().range.start;
+        self.reader = None;
+        match reader(store, start) {
+            Ok(reader) => {
+                let (size, checkpointed) = (reader.file.size()?, store.journal().end() - start);
+                if size < checkpointed {
+                    self.found.push_back(TailEntry::Damage(reader.file.damaged(size)));
+                }
+                self.reader = Some(reader);
+            }
+            Err(error) if error.is_damage() => {
+                self.found.push_back(TailEntry::Damage(error));
+                if let Some(next) = self.segment_after(start) {
+                    self.skip_to(store, next, next)?;
+                }
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// There is no good batch at the journal's end, on account of what stands at `fault`.
+    fn stop_or_skip(&mut self, store: &mut Store, fault: Address) -> Result<()> {
+        let end = store.journal().end();
+        let current = self.reader.take().expect("a batch was just read");
+        let mut later = current.search(end + 1)?.map(|found| (current.start, found));
+        let mut start = current.start;
+        while let (None, Some(next)) = (&later, self.segment_after(start)) {
+            later = reader(store, next)?.search(next)?.map(|found| (next, found));
+            start = next;
+        }
+        match later {
+            Some((start, (address, header))) if header.synced > end => {
+                self.found.push_back(TailEntry::Damage(current.file.damaged(fault - current.start)));
+                self.skip_to(store, start, address)?;
+            }
+            _ if fault > end => {
+                let path = store.files.directory.path(FileName::Segment(current.start));
+                tracing::warn!(
+                    "cutting an unfinished write from {} at offset {}",
+                    path.display(),
+                    end - current.start
+                );
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Goes on at `address` in the file that begins at `start`. Only a repair reads so far, and it
+    /// writes elsewhere, so the skipped bytes need no account.
+    fn skip_to(&mut self, store: &mut Store, start: Address, address: Address) -> Result<()> {
+        let journal = store.log_mut(LogKind::Journal);
+        if start != journal.open_segment().range.start {
+            journal.open_segment_mut().range.end = start;
+            journal.begin_segment(Some(FileName::Segment(start)));
+        }
+        journal.open_segment_mut().range.end = address;
+        self.reader = Some(reader(store, start)?);
+        Ok(())
+    }
+
+    fn segment_after(&self, start: Address) -> Option<Address> {
+        match self.names.range(FileName::Segment(start + 1)..).next() {
+            Some(FileName::Segment(next)) => Some(*next),
+            _ => None,
+        }
+    }
+}
+
+fn reader(store: &Store, start: Address) -> Result<SegmentReader> {
+    Ok(SegmentReader {
+        file: store.files.directory.open(FileName::Segment(start))?,
+        start,
+        salt: store.files.salt,
+    })
+}
