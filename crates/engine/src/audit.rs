@@ -1,0 +1,2 @@
+pub struct Audit;
+pub struct Loss;

@@ -1,0 +1,205 @@
+//! Clients, their channels and their consumers. None of this is journalled.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+use std::sync::Arc;
+
+use crate::queue::Rank;
+use crate::{ChannelId, ClientId, ConsumerId, Engine, Event, HostId, Outcome, QueueId};
+
+#[derive(Default)]
+pub(crate) struct Client {
+    pub outbox: Vec<Event>,
+    /// How much more its connection can take. One that has stopped reading is passed over.
+    pub room_bytes: i64,
+    /// Consumers that were passed over for lack of room.
+    pub starved: Vec<ConsumerId>,
+    pub channels: BTreeSet<ChannelId>,
+    pub owned_queues: BTreeSet<QueueId>,
+    /// The groups that it has joined, and under which name.
+    pub memberships: BTreeSet<(HostId, Arc<str>, Arc<str>)>,
+}
+
+pub(crate) struct Channel {
+    pub client: ClientId,
+    pub last_tag: u64,
+    pub unsettled: BTreeMap<u64, Unsettled>,
+    pub consumers: BTreeSet<ConsumerId>,
+}
+
+pub(crate) struct Unsettled {
+    pub queue: QueueId,
+    pub rank: Rank,
+    pub consumer: Option<ConsumerId>,
+}
+
+pub(crate) struct Consumer {
+    pub client: ClientId,
+    pub channel: ChannelId,
+    pub queue: QueueId,
+    pub options: ConsumerOptions,
+    pub unsettled: u32,
+    /// Whether it is in its queue's `available` or its client's `starved`.
+    pub is_listed: bool,
+}
+
+impl Consumer {
+    #[inline]
+    pub fn has_credit(&self) -> bool {
+        self.options.is_auto_ack || self.options.prefetch.is_none_or(|prefetch| self.unsettled < prefetch)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ConsumerOptions {
+    /// The most unsettled deliveries that it may hold.
+    pub prefetch: Option<u32>,
+    /// A delivery is settled as soon as it has been sent.
+    pub is_auto_ack: bool,
+    /// Must be the queue's only consumer.
+    pub is_exclusive: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the queue is in exclusive use")]
+pub struct InExclusiveUse;
+
+impl Engine {
+    pub fn connect(&mut self) -> ClientId {
+        let id = ClientId(self.new_id());
+        self.clients.insert(id, Client::default());
+        id
+    }
+
+    /// Returns all that the client held. `unsent` are events that it took but did not pass on.
+    pub fn disconnect(&mut self, id: ClientId, unsent: &[Event]) {
+        self.close_client(id);
+        let client = self.clients.remove(&id).expect("the client is connected");
+        for event in unsent.iter().chain(&client.outbox) {
+            if let Event::Delivery(delivery) = event
+                && delivery.is_auto_ack
+            {
+                self.requeue(delivery.queue, delivery.rank, false);
+            }
+        }
+    }
+
+    /// Ends all that a client has open, so that a goodbye can follow its effects.
+    pub fn close_client(&mut self, id: ClientId) {
+        for channel in self.clients[&id].channels.clone() {
+            self.close_channel(channel);
+        }
+        for queue in self.clients[&id].owned_queues.clone() {
+            self.delete_queue(queue);
+        }
+        for (host, group, member) in self.clients[&id].memberships.clone() {
+            self.leave_group(id, host, &group, &member);
+        }
+    }
+
+    pub fn open_channel(&mut self, client: ClientId) -> ChannelId {
+        let id = ChannelId(self.new_id());
+        let (unsettled, consumers) = Default::default();
+        self.channels.insert(id, Channel { client, last_tag: 0, unsettled, consumers });
+        self.client_mut(client).channels.insert(id);
+        id
+    }
+
+    /// Cancels its consumers, and returns what it holds as failed.
+    pub fn close_channel(&mut self, id: ChannelId) {
+        self.settle(id, .., Outcome::Failed);
+        for consumer in self.channels[&id].consumers.clone() {
+            self.cancel_consumer(consumer);
+        }
+        let channel = self.channels.remove(&id).expect("the channel is open");
+        self.client_mut(channel.client).channels.remove(&id);
+    }
+
+    pub fn consume(
+        &mut self,
+        channel: ChannelId,
+        queue: QueueId,
+        options: ConsumerOptions,
+    ) -> Result<ConsumerId, InExclusiveUse> {
+        let rival = self.queues[&queue].consumers.first().map(|rival| &self.consumers[rival]);
+        if rival.is_some_and(|rival| options.is_exclusive || rival.options.is_exclusive) {
+            return Err(InExclusiveUse);
+        }
+        let id = ConsumerId(self.new_id());
+        self.queues.get_mut(&queue).expect("the queue exists").consumers.insert(id);
+        let state = self.channels.get_mut(&channel).expect("the channel is open");
+        state.consumers.insert(id);
+        self.consumers.insert(
+            id,
+            Consumer { client: state.client, channel, queue, options, unsettled: 0, is_listed: false },
+        );
+        self.offer(id);
+        Ok(id)
+    }
+
+    pub fn set_prefetch(&mut self, id: ConsumerId, prefetch: Option<u32>) {
+        if let Some(consumer) = self.consumers.get_mut(&id) {
+            consumer.options.prefetch = prefetch;
+            self.offer(id);
+        }
+    }
+
+    /// What it holds stays with its channel.
+    pub fn cancel_consumer(&mut self, id: ConsumerId) {
+        let Some(queue_id) = self.consumers.get(&id).map(|consumer| consumer.queue) else { return };
+        let consumer = self.forget_consumer(id);
+        let queue = self.queues.get_mut(&queue_id).expect("a consumer's queue exists");
+        queue.consumers.remove(&id);
+        if consumer.is_listed {
+            queue.available.retain(|other| *other != id);
+        }
+        match (queue.consumers.is_empty(), queue.settings.is_auto_delete) {
+            (true, true) => drop(self.delete_queue(queue_id)),
+            (true, false) => self.end_exposure(queue_id),
+            (false, _) => {}
+        }
+    }
+
+    /// Says how many bytes of deliveries the client's connection can take from now on.
+    pub fn set_room(&mut self, id: ClientId, bytes: usize) {
+        let client = self.client_mut(id);
+        client.room_bytes = bytes as i64;
+        if bytes > 0 {
+            for id in mem::take(&mut client.starved) {
+                if let Some(consumer) = self.consumers.get_mut(&id) {
+                    consumer.is_listed = false;
+                    self.offer(id);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn has_events(&self, client: ClientId) -> bool {
+        !self.clients[&client].outbox.is_empty()
+    }
+
+    /// Swaps a client's new events into an empty list. Follow up with [`Engine::events_sent`].
+    pub fn take_events(&mut self, client: ClientId, events: &mut Vec<Event>) {
+        assert!(events.is_empty());
+        mem::swap(&mut self.client_mut(client).outbox, events);
+    }
+
+    pub(crate) fn send_event(&mut self, id: ClientId, event: Event) {
+        let outbox = &mut self.clients.get_mut(&id).expect("the client is connected").outbox;
+        if outbox.is_empty() {
+            self.turn.woken.push(id);
+        }
+        outbox.push(event);
+    }
+
+    pub(crate) fn client_mut(&mut self, id: ClientId) -> &mut Client {
+        self.clients.get_mut(&id).expect("the client is connected")
+    }
+
+    pub(crate) fn forget_consumer(&mut self, id: ConsumerId) -> Consumer {
+        let consumer = self.consumers.remove(&id).expect("the consumer exists");
+        self.channels.get_mut(&consumer.channel).expect("its channel is open").consumers.remove(&id);
+        consumer
+    }
+}
