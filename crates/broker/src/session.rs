@@ -1,0 +1,89 @@
+//! What a protocol provides.
+
+use std::fmt::Display;
+
+use plaitmq_engine::{ClientId, Engine, Event};
+
+use crate::Output;
+
+/// How long a new connection may stay silent.
+pub const HANDSHAKE_MS: u64 = 10_000;
+
+/// One connection's protocol state. It touches no socket and no clock.
+///
+/// A session is given a [`Turn`] only when it has seen every event for its client. So after it
+/// cancels a consumer, say, no delivery for that consumer is still on its way.
+pub trait Session: Send + 'static {
+    /// For the log.
+    const PROTOCOL: &'static str;
+
+    /// A reason to close the connection.
+    type Fault: Display + From<Interruption> + Send;
+
+    /// Speaks first, if the protocol does.
+    fn greet(&mut self, _output: &mut Output) {}
+
+    /// Handles the frame that `input` begins with.
+    fn receive(&mut self, input: &[u8], turn: &mut Turn<'_>) -> Result<Step, Self::Fault>;
+
+    /// Ends a turn, which came for some frames or for [`Session::deadline_ms`].
+    fn finish_turn(&mut self, _turn: &mut Turn<'_>) {}
+
+    /// The event's messages are loaded, and what this writes will wait for their commit.
+    fn notify(&mut self, event: &Event, output: &mut Output) -> Result<(), Self::Fault>;
+
+    /// Tells the client why the connection ends.
+    fn report(&mut self, fault: &Self::Fault, output: &mut Output);
+
+    fn pulse(&self) -> Pulse;
+
+    /// The steady time at which the session wants a turn without any input.
+    fn deadline_ms(&self) -> Option<u64> {
+        None
+    }
+}
+
+pub struct Turn<'a> {
+    pub engine: &'a mut Engine,
+    pub client: ClientId,
+    pub output: &'a mut Output,
+}
+
+impl Turn<'_> {
+    /// Where to write an answer that the client may take as "on disk".
+    pub fn after_commit(&mut self) -> &mut Vec<u8> {
+        self.output.hold_until(self.engine.commit_point());
+        self.output.buffer()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// A frame of this many bytes was handled.
+    Consumed(usize),
+    /// The frame is not all there.
+    Incomplete,
+    /// The disk is full. Offer the same frame again later, and read no more meanwhile.
+    Blocked,
+    /// The client has said goodbye.
+    Finished,
+}
+
+/// How the two sides know that the other is alive.
+#[derive(Clone, Copy, Debug)]
+pub struct Pulse {
+    /// What to send after this long with nothing sent.
+    pub heartbeat: Option<(u64, &'static [u8])>,
+    /// Drop the connection after this long with nothing received.
+    pub silence_ms_max: Option<u64>,
+}
+
+/// A reason to close that is the broker's own.
+#[derive(Debug, thiserror::Error)]
+pub enum Interruption {
+    #[error("the broker is stopping")]
+    Shutdown,
+    /// The log names the file, which is none of a client's business.
+    #[error("the broker cannot read a stored message; its log says why")]
+    Unreadable,
+}

@@ -1,0 +1,198 @@
+//! The broker's own threads: one writes the journal, one runs chores, and one keeps time.
+//!
+//! A fatal error panics, which stops the process: after a failed sync nothing more may be
+//! confirmed, and a restart recovers from what the disk really holds.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use plaitmq_store::{Chore, Error, JournalWriter, Result, Space};
+
+use crate::shared::{Phase, Shared};
+
+/// Also the longest that a fact nobody waits for stays unsynced.
+const TICK: Duration = Duration::from_millis(20);
+/// Lets connections at the lock between the steps of a long sweep.
+const SWEEP_PAUSE: Duration = Duration::from_micros(100);
+const CHORE_POLL: Duration = Duration::from_millis(100);
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+
+pub(crate) struct Workers {
+    journal: JoinHandle<()>,
+    chores: JoinHandle<Result<()>>,
+    timer: JoinHandle<()>,
+}
+
+impl Workers {
+    pub fn start(shared: &Arc<Shared>, writer: JournalWriter) -> Self {
+        // Before the first client can fill a disk that we have not measured.
+        tick(shared, &mut Space::Ample);
+        Self {
+            journal: spawn("journal", shared, move |shared| write_journal(shared, writer)),
+            chores: spawn("chores", shared, run_chores),
+            timer: spawn("timer", shared, keep_time),
+        }
+    }
+
+    pub fn stop(self, shared: &Shared) -> Result<()> {
+        shared.lock().phase = Phase::EndingChores;
+        shared.chore_ready.notify_one();
+        self.timer.join().expect("the timer thread ends");
+        let outcome = self.chores.join().expect("the chores thread ends");
+        shared.lock().phase = Phase::Stopped;
+        shared.batch_ready.notify_one();
+        self.journal.join().expect("the journal thread ends");
+        outcome
+    }
+}
+
+fn spawn<T: Send + 'static>(
+    name: &str,
+    shared: &Arc<Shared>,
+    work: impl FnOnce(&Shared) -> T + Send + 'static,
+) -> JoinHandle<T> {
+    let shared = shared.clone();
+    thread::Builder::new().name(name.into()).spawn(move || work(&shared)).expect("a thread starts")
+}
+
+/// Group commit without a timer: whatever arrives during one sync rides the next.
+fn write_journal(shared: &Shared, mut writer: JournalWriter) {
+    let mut failure = Failure::default();
+    loop {
+        let mut state = shared.lock();
+        let batch = loop {
+            match state.engine.store().take_batch() {
+                Some(batch) => break batch,
+                None if state.phase == Phase::Stopped => return,
+                None => shared.batch_ready.wait(&mut state),
+            }
+        };
+        drop(state);
+        while let Err(error) = writer.write(&batch) {
+            // Nobody was told that this batch is safe, so a stop need not wait for it.
+            assert!(shared.lock().phase < Phase::EndingChores, "{error}");
+            failure.report(&error);
+        }
+        failure.clear();
+        let mut turn = shared.begin_turn();
+        turn.engine.store().batch_synced(&batch);
+        turn.report_disk_progress();
+        turn.end();
+        shared.committed.notify_one();
+    }
+}
+
+fn run_chores(shared: &Shared) -> Result<()> {
+    let mut failure = Failure::default();
+    loop {
+        let mut state = shared.lock();
+        let chore = loop {
+            state.engine.set_time(shared.clock.now());
+            if state.phase >= Phase::EndingChores {
+                let checkpoint = state.engine.final_checkpoint();
+                drop(state);
+                return run_chore(shared, checkpoint);
+            }
+            match state.engine.next_chore() {
+                Some(chore) => break chore,
+                None => drop(shared.chore_ready.wait_for(&mut state, CHORE_POLL)),
+            }
+        };
+        drop(state);
+        match run_chore(shared, chore) {
+            Ok(()) => failure.clear(),
+            Err(error) => failure.report(&error),
+        }
+    }
+}
+
+fn run_chore(shared: &Shared, mut chore: Chore) -> Result<()> {
+    let mut state = shared.lock();
+    while state.engine.store().committed() < chore.awaits() {
+        shared.batch_ready.notify_one();
+        shared.committed.wait(&mut state);
+    }
+    drop(state);
+    let outcome = chore.run(&shared.files);
+    let mut turn = shared.begin_turn();
+    turn.engine.store().finish_chore(chore);
+    turn.report_disk_progress();
+    turn.end();
+    outcome
+}
+
+fn keep_time(shared: &Shared) {
+    let mut space = Space::Ample;
+    while shared.lock().phase < Phase::EndingChores {
+        let next_tick = std::time::Instant::now() + TICK;
+        tick(shared, &mut space);
+        while sweep(shared) && std::time::Instant::now() < next_tick {
+            thread::sleep(SWEEP_PAUSE);
+        }
+        thread::sleep(next_tick.saturating_duration_since(std::time::Instant::now()));
+    }
+}
+
+fn tick(shared: &Shared, last_space: &mut Space) {
+    let mut turn = shared.begin_turn();
+    // Under the lock, so that no write can fall between the measure and its use.
+    let free_bytes = shared.files.free_bytes();
+    if let Ok(free_bytes) = free_bytes {
+        turn.engine.store().set_free_bytes(free_bytes);
+    }
+    turn.engine.tick();
+    let space = turn.engine.store().space();
+    turn.report_disk_progress();
+    turn.end();
+    if let Ok(free_bytes) = free_bytes
+        && std::mem::replace(last_space, space) != space
+    {
+        log_space(space, free_bytes >> 20);
+    }
+}
+
+fn log_space(space: Space, free_mib: u64) {
+    const ADVICE: &str = "consume or purge messages, or free space on the data directory's disk";
+    match space {
+        Space::Ample => {
+            tracing::info!("the disk has room again ({free_mib} MiB free): producers run at full speed")
+        }
+        Space::Low => {
+            tracing::warn!("the disk is nearly full ({free_mib} MiB free): slowing producers; {ADVICE}")
+        }
+        Space::Scarce => tracing::warn!(
+            "the disk is nearly full ({free_mib} MiB free): refusing producers of the largest destinations; {ADVICE}"
+        ),
+        Space::Full => {
+            tracing::warn!("the disk is nearly full ({free_mib} MiB free): refusing all producers; {ADVICE}")
+        }
+    }
+}
+
+fn sweep(shared: &Shared) -> bool {
+    let mut turn = shared.begin_turn();
+    let has_more = turn.engine.sweep();
+    turn.end();
+    has_more
+}
+
+/// Disk work that fails and is tried again, logged once for each run of failures.
+#[derive(Default)]
+struct Failure {
+    is_logged: bool,
+}
+
+impl Failure {
+    fn report(&mut self, error: &Error) {
+        assert!(!error.is_fatal(), "{error}");
+        if !std::mem::replace(&mut self.is_logged, true) {
+            tracing::error!("{error} (trying again)");
+        }
+        thread::sleep(RETRY_PAUSE);
+    }
+
+    fn clear(&mut self) {
+        self.is_logged = false;
+    }
+}
