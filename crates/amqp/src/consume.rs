@@ -1,0 +1,167 @@
+//! Consuming, getting and settling.
+
+use amq_protocol::protocol::basic;
+use bytes::{Buf, BufMut};
+use plaitmq_engine::{ConsumerId, ConsumerOptions, Delivery, DropReason, InExclusiveUse, Outcome};
+use plaitmq_message::Format;
+
+use crate::arguments;
+use crate::channel::Call;
+use crate::exception::{Code, Result, not_implemented};
+use crate::frame::{self, method, put_content, put_method, put_raw_method, put_short_string};
+use crate::session::Connection;
+use crate::topology::generated_name;
+
+pub(crate) struct Consumer {
+    pub channel: u16,
+    pub tag: String,
+}
+
+/// A `basic.get` whose message is on its way as an event.
+pub(crate) struct PendingGet {
+    channel: u16,
+    remaining: u32,
+}
+
+impl Call<'_, '_> {
+    /// Celery changes the prefetch of a consumer that is running, so those are changed too.
+    pub fn qos(&mut self, qos: &basic::Qos) -> Result<()> {
+        if qos.global {
+            return Err(not_implemented("a prefetch shared by a channel (global=true)"));
+        }
+        self.channel.prefetch = (qos.prefetch_count > 0).then_some(qos.prefetch_count.into());
+        for consumer in self.channel.consumers.values() {
+            self.turn.engine.set_prefetch(*consumer, self.channel.prefetch);
+        }
+        put_method(self.turn.output.buffer(), self.channel.number, &method!(Basic, basic::QosOk {}));
+        Ok(())
+    }
+
+    pub fn consume(&mut self, consume: &basic::Consume) -> Result<()> {
+        let name = self.queue_name(consume.queue.as_str())?;
+        let queue = self.queue(&name)?;
+        arguments::check_consumer(&consume.arguments)?;
+        let tag = match consume.consumer_tag.as_str() {
+            "" => generated_name("amq.ctag-"),
+            tag if self.channel.consumers.contains_key(tag) => {
+                return Err(Code::NotAllowed.because(format!("attempt to reuse consumer tag '{tag}'")));
+            }
+            tag => tag.into(),
+        };
+        let options = ConsumerOptions {
+            prefetch: self.channel.prefetch,
+            is_auto_ack: consume.no_ack,
+            is_exclusive: consume.exclusive,
+        };
+        let id = self.turn.engine.consume(self.channel.id, queue, options).map_err(|InExclusiveUse| {
+            Code::AccessRefused.because(format!("{} in exclusive use", self.describe("queue", &name)))
+        })?;
+        self.reply(consume.nowait, &method!(Basic, basic::ConsumeOk { consumer_tag: tag.as_str().into() }));
+        self.channel.consumers.insert(tag.clone(), id);
+        self.connection.consumers.insert(id, Consumer { channel: self.channel.number, tag });
+        Ok(())
+    }
+
+    pub fn cancel(&mut self, cancel: basic::Cancel) {
+        if let Some(id) = self.channel.consumers.remove(cancel.consumer_tag.as_str()) {
+            self.connection.consumers.remove(&id);
+            self.turn.engine.cancel_consumer(id);
+        }
+        self.reply(cancel.nowait, &method!(Basic, basic::CancelOk { consumer_tag: cancel.consumer_tag }));
+    }
+
+    pub fn get(&mut self, get: &basic::Get) -> Result<()> {
+        let queue = self.queue(&self.queue_name(get.queue.as_str())?)?;
+        if self.turn.engine.get(self.channel.id, queue, get.no_ack) {
+            let remaining = count(self.turn.engine.queue(queue).ready);
+            self.connection.pending_get = Some(PendingGet { channel: self.channel.number, remaining });
+        } else {
+            put_method(self.turn.output.buffer(), self.channel.number, &method!(Basic, basic::GetEmpty {}));
+        }
+        Ok(())
+    }
+
+    /// Handles `basic.ack`, `basic.nack` and `basic.reject`.
+    #[inline]
+    pub fn settle(&mut self, method: (u16, u16), mut arguments: &[u8]) -> Result<()> {
+        let (tag, flags) = (arguments.try_get_u64()?, arguments.try_get_u8()?);
+        let (first_flag, second_flag) = (flags & 1 != 0, flags & 2 != 0);
+        let refusal =
+            |requeue| if requeue { Outcome::Failed } else { Outcome::Dropped(DropReason::Rejected) };
+        let (is_multiple, outcome) = match method {
+            frame::BASIC_ACK => (first_flag, Outcome::Acknowledged),
+            frame::BASIC_NACK => (first_flag, refusal(second_flag)),
+            _ => (false, refusal(first_flag)),
+        };
+        let tags = match (is_multiple, tag) {
+            (true, 0) => 0..=u64::MAX,
+            _ if !self.turn.engine.is_unsettled(self.channel.id, tag) => {
+                return Err(Code::PreconditionFailed.because(format!("unknown delivery tag {tag}")));
+            }
+            (true, _) => 0..=tag,
+            (false, _) => tag..=tag,
+        };
+        self.turn.engine.settle(self.channel.id, tags, outcome);
+        Ok(())
+    }
+
+    pub fn recover(&mut self, requeue: bool, nowait: bool) -> Result<()> {
+        if !requeue {
+            return Err(Code::NotImplemented.because("requeue=false"));
+        }
+        self.turn.engine.settle(self.channel.id, .., Outcome::Failed);
+        self.reply(nowait, &method!(Basic, basic::RecoverOk {}));
+        Ok(())
+    }
+}
+
+impl Connection {
+    #[inline]
+    pub fn deliver(&mut self, delivery: &Delivery, buffer: &mut Vec<u8>) -> Result<()> {
+        let message = delivery.stored().message;
+        if message.format != Format::Amqp {
+            return Err(not_implemented(&format!(
+                "delivering a message sent over {} to an AMQP client",
+                message.format
+            )));
+        }
+        let put_common_fields = |buffer: &mut Vec<u8>| {
+            buffer.put_u64(delivery.tag);
+            buffer.push(delivery.is_redelivery.into());
+            put_short_string(buffer, message.exchange);
+            put_short_string(buffer, message.routing_key);
+        };
+        let channel = if let Some(id) = delivery.consumer {
+            let consumer = &self.consumers[&id];
+            put_raw_method(buffer, consumer.channel, frame::BASIC_DELIVER, |buffer| {
+                put_short_string(buffer, &consumer.tag);
+                put_common_fields(buffer);
+            });
+            consumer.channel
+        } else {
+            let get = self.pending_get.take().expect("a delivery without a consumer answers a get");
+            put_raw_method(buffer, get.channel, frame::BASIC_GET_OK, |buffer| {
+                put_common_fields(buffer);
+                buffer.put_u32(get.remaining);
+            });
+            get.channel
+        };
+        put_content(buffer, channel, &message, self.terms.frame_bytes_max);
+        Ok(())
+    }
+
+    pub fn consumer_cancelled(&mut self, id: ConsumerId, buffer: &mut Vec<u8>) -> Consumer {
+        let consumer = self.consumers.remove(&id).expect("only our own consumers are cancelled");
+        if self.terms.wants_cancel_notice {
+            let cancel =
+                method!(Basic, basic::Cancel { consumer_tag: consumer.tag.as_str().into(), nowait: true });
+            put_method(buffer, consumer.channel, &cancel);
+        }
+        consumer
+    }
+}
+
+/// The protocol counts in 32 bits.
+pub(crate) fn count(exact: u64) -> u32 {
+    exact.try_into().unwrap_or(u32::MAX)
+}

@@ -1,0 +1,107 @@
+//! Errors as the protocol reports them. Frameworks match on RabbitMQ's codes and texts.
+
+use std::fmt;
+
+use amq_protocol::protocol::{channel, connection};
+use amq_protocol::types::ShortString;
+use plaitmq_broker::Interruption;
+
+pub(crate) type Result<T> = std::result::Result<T, Exception>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Code {
+    AccessRefused,
+    NotFound,
+    ResourceLocked,
+    PreconditionFailed,
+    // The rest close the connection.
+    ConnectionForced,
+    LoginRefused,
+    FrameError,
+    SyntaxError,
+    CommandInvalid,
+    ChannelError,
+    UnexpectedFrame,
+    NotAllowed,
+    NotImplemented,
+    InternalError,
+}
+
+impl Code {
+    pub fn because(self, detail: impl Into<String>) -> Exception {
+        Exception { code: self, detail: detail.into(), method: (0, 0) }
+    }
+
+    fn number_and_name(self) -> (u16, &'static str) {
+        match self {
+            Self::AccessRefused | Self::LoginRefused => (403, "ACCESS_REFUSED"),
+            Self::NotFound => (404, "NOT_FOUND"),
+            Self::ResourceLocked => (405, "RESOURCE_LOCKED"),
+            Self::PreconditionFailed => (406, "PRECONDITION_FAILED"),
+            Self::ConnectionForced => (320, "CONNECTION_FORCED"),
+            Self::FrameError => (501, "FRAME_ERROR"),
+            Self::SyntaxError => (502, "SYNTAX_ERROR"),
+            Self::CommandInvalid => (503, "COMMAND_INVALID"),
+            Self::ChannelError => (504, "CHANNEL_ERROR"),
+            Self::UnexpectedFrame => (505, "UNEXPECTED_FRAME"),
+            Self::NotAllowed => (530, "NOT_ALLOWED"),
+            Self::NotImplemented => (540, "NOT_IMPLEMENTED"),
+            Self::InternalError => (541, "INTERNAL_ERROR"),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Exception {
+    pub(crate) code: Code,
+    detail: String,
+    /// The class and method that caused it.
+    pub(crate) method: (u16, u16),
+}
+
+impl Exception {
+    pub(crate) fn closes_only_the_channel(&self) -> bool {
+        matches!(
+            self.code,
+            Code::AccessRefused | Code::NotFound | Code::ResourceLocked | Code::PreconditionFailed
+        )
+    }
+
+    pub(crate) fn channel_close(&self) -> channel::Close {
+        let connection::Close { reply_code, reply_text, class_id, method_id } = self.connection_close();
+        channel::Close { reply_code, reply_text, class_id, method_id }
+    }
+
+    pub(crate) fn connection_close(&self) -> connection::Close {
+        let (reply_code, reply_text) =
+            (self.code.number_and_name().0, ShortString::truncated(self.to_string()));
+        connection::Close { reply_code, reply_text, class_id: self.method.0, method_id: self.method.1 }
+    }
+}
+
+impl fmt::Display for Exception {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} - {}", self.code.number_and_name().1, self.detail)
+    }
+}
+
+impl From<Interruption> for Exception {
+    fn from(interruption: Interruption) -> Self {
+        match interruption {
+            Interruption::Shutdown => {
+                Code::ConnectionForced.because("broker forced connection closure with reason 'shutdown'")
+            }
+            Interruption::Unreadable => Code::InternalError.because(interruption.to_string()),
+        }
+    }
+}
+
+impl From<bytes::TryGetError> for Exception {
+    fn from(_: bytes::TryGetError) -> Self {
+        Code::FrameError.because("a field runs past the end of its frame")
+    }
+}
+
+pub(crate) fn not_implemented(what: &str) -> Exception {
+    Code::NotImplemented.because(format!("plaitmq does not support {what}"))
+}

@@ -1,0 +1,18 @@
+//! AMQP 0-9-1, as RabbitMQ's clients speak it.
+//!
+//! Control methods go through `amq-protocol`. Publishing, delivering and acknowledging are written
+//! by hand, to allocate nothing for each message.
+
+mod arguments;
+mod channel;
+mod consume;
+mod exception;
+mod frame;
+mod handshake;
+mod properties;
+mod publish;
+mod session;
+mod table;
+mod topology;
+
+pub use session::AmqpSession;

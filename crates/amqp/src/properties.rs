@@ -1,0 +1,95 @@
+//! The basic class's properties: a word of flags, then each property that is present.
+
+use bytes::Buf;
+use plaitmq_broker::wire::Take;
+
+use crate::exception::{Code, Result};
+use crate::table;
+
+/// In the order of their flags, from the highest bit down.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Property {
+    ContentType,
+    ContentEncoding,
+    Headers,
+    DeliveryMode,
+    Priority,
+    CorrelationId,
+    ReplyTo,
+    Expiration,
+    MessageId,
+    Timestamp,
+    Type,
+    UserId,
+    AppId,
+    ClusterId,
+}
+
+impl Property {
+    const ALL: [Self; 14] = [
+        Self::ContentType,
+        Self::ContentEncoding,
+        Self::Headers,
+        Self::DeliveryMode,
+        Self::Priority,
+        Self::CorrelationId,
+        Self::ReplyTo,
+        Self::Expiration,
+        Self::MessageId,
+        Self::Timestamp,
+        Self::Type,
+        Self::UserId,
+        Self::AppId,
+        Self::ClusterId,
+    ];
+}
+
+/// Each property's bytes, without their length.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Properties<'a>([Option<&'a [u8]>; Property::ALL.len()]);
+
+impl<'a> Properties<'a> {
+    #[inline]
+    pub fn parse(mut input: &'a [u8]) -> Result<Self> {
+        let (mut flags, mut properties) = (input.try_get_u16()?, Self::default());
+        while flags != 0 {
+            let index = flags.leading_zeros() as usize;
+            flags ^= 0x8000 >> index;
+            let value = match Property::ALL.get(index).ok_or_else(malformed)? {
+                Property::Headers => input.take_u32_slice()?,
+                Property::DeliveryMode | Property::Priority => input.take_slice(1)?,
+                Property::Timestamp => input.take_slice(8)?,
+                _ => input.take_u8_slice()?,
+            };
+            properties.0[index] = Some(value);
+        }
+        if input.is_empty() { Ok(properties) } else { Err(malformed()) }
+    }
+
+    #[inline]
+    pub fn get(&self, property: Property) -> Option<&'a [u8]> {
+        self.0[property as usize]
+    }
+
+    #[inline]
+    pub fn priority(&self) -> Option<u8> {
+        self.get(Property::Priority).map(|bytes| bytes[0])
+    }
+
+    #[inline]
+    pub fn is_persistent(&self) -> bool {
+        self.get(Property::DeliveryMode) == Some(&[2])
+    }
+}
+
+fn malformed() -> crate::exception::Exception {
+    Code::FrameError.because("the message's properties do not match their flags")
+}
+
+/// See [`table::normalize`].
+pub(crate) fn normalize_headers(encoded: &mut [u8]) -> Result<()> {
+    let Some(headers) = Properties::parse(encoded)?.get(Property::Headers) else { return Ok(()) };
+    let start = headers.as_ptr().addr() - encoded.as_ptr().addr();
+    let range = start..start + headers.len();
+    table::normalize(&mut encoded[range])
+}

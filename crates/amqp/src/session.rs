@@ -1,0 +1,242 @@
+//! A connection: its life on channel 0, and passing other frames to their channels.
+
+use std::collections::BTreeMap;
+
+use amq_protocol::protocol::{AMQPClass, channel, connection};
+use plaitmq_broker::{HANDSHAKE_MS, Output, Peer, Pulse, Session, Step, Turn};
+use plaitmq_engine::{ConsumerId, Event, HostId, IdMap};
+
+use crate::channel::{Call, Channel};
+use crate::consume::{Consumer, PendingGet};
+use crate::exception::{Code, Exception, Result};
+use crate::frame::{self, FRAMING_BYTES, Frame, HEARTBEAT_FRAME, PROTOCOL_HEADER, method, put_method};
+use crate::handshake::{self, Terms};
+
+pub struct AmqpSession {
+    peer: Peer,
+    stage: Stage,
+    connection: Connection,
+    /// `None` for a channel that we have closed, until the client agrees.
+    channels: BTreeMap<u16, Option<Channel>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    AwaitingHeader,
+    AwaitingStartOk,
+    AwaitingTuneOk,
+    AwaitingOpen,
+    Open(HostId),
+}
+
+/// What a connection's channels have in common.
+#[derive(Default)]
+pub(crate) struct Connection {
+    pub terms: Terms,
+    pub host_name: String,
+    pub consumers: IdMap<ConsumerId, Consumer>,
+    pub pending_get: Option<PendingGet>,
+    /// The channels that have published in this turn, and are owed a confirm.
+    pub unconfirmed: Vec<u16>,
+    pub is_blocked: bool,
+}
+
+impl AmqpSession {
+    pub fn new(peer: Peer) -> Self {
+        Self {
+            peer,
+            stage: Stage::AwaitingHeader,
+            connection: Connection::default(),
+            channels: BTreeMap::new(),
+        }
+    }
+
+    fn receive_header(&mut self, input: &[u8], output: &mut Output) -> Result<Step> {
+        let seen = input.len().min(PROTOCOL_HEADER.len());
+        if input[..seen] != PROTOCOL_HEADER[..seen] {
+            let start = input[..seen].escape_ascii();
+            return Err(Code::FrameError
+                .because(format!("the protocol header is not that of AMQP 0-9-1, but {start}")));
+        }
+        if seen < PROTOCOL_HEADER.len() {
+            return Ok(Step::Incomplete);
+        }
+        put_method(output.buffer(), 0, &handshake::start());
+        self.stage = Stage::AwaitingStartOk;
+        Ok(Step::Consumed(seen))
+    }
+
+    #[inline]
+    fn receive_frame(&mut self, frame: Frame<'_>, turn: &mut Turn<'_>) -> Result<Option<Step>> {
+        let host = match (frame.kind, frame.channel, self.stage) {
+            (frame::HEARTBEAT, 0, _) => return Ok(None),
+            (frame::METHOD, 0, _) => return self.connection_method(frame.method()?, turn),
+            (frame::HEARTBEAT, ..) | (_, 0, _) => {
+                return Err(Code::UnexpectedFrame
+                    .because(format!("a frame of type {} on channel {}", frame.kind, frame.channel)));
+            }
+            (.., Stage::Open(host)) => host,
+            _ => return Err(Code::CommandInvalid.because("a channel is used before the connection is open")),
+        };
+        let Some(Some(channel)) = self.channels.get_mut(&frame.channel) else {
+            return self.frame_without_channel(frame, turn).map(|()| None);
+        };
+        let mut call = Call { turn, connection: &mut self.connection, host, channel };
+        let outcome = call.receive(frame);
+        match outcome {
+            Ok(_) if call.channel.is_closed => drop(self.channels.remove(&frame.channel)),
+            Err(mut exception) if exception.closes_only_the_channel() => {
+                exception.method = culprit(frame);
+                call.close(&AMQPClass::Channel(channel::AMQPMethod::Close(exception.channel_close())));
+                self.channels.insert(frame.channel, None);
+            }
+            outcome => return outcome,
+        }
+        Ok(None)
+    }
+
+    fn frame_without_channel(&mut self, frame: Frame<'_>, turn: &mut Turn<'_>) -> Result<()> {
+        use channel::AMQPMethod::{Close, CloseOk, Open};
+        let number = frame.channel;
+        let method = if frame.kind == frame::METHOD { Some(frame.method()?) } else { None };
+        match (self.channels.contains_key(&number), method) {
+            (true, Some(AMQPClass::Channel(CloseOk(_)))) => drop(self.channels.remove(&number)),
+            // Both sides closed at once.
+            (true, Some(AMQPClass::Channel(Close(_)))) => {
+                put_method(turn.output.buffer(), number, &method!(Channel, channel::CloseOk {}))
+            }
+            (true, _) | (false, Some(AMQPClass::Channel(CloseOk(_)))) => {}
+            (false, Some(AMQPClass::Channel(Open(_)))) => {
+                let (open, max) = (self.channels.len(), self.connection.terms.channels_max);
+                if open >= max {
+                    let detail = format!(
+                        "number of channels opened ({open}) has reached the negotiated channel_max ({max})"
+                    );
+                    return Err(Code::NotAllowed.because(detail));
+                }
+                self.channels
+                    .insert(number, Some(Channel::new(number, turn.engine.open_channel(turn.client))));
+                put_method(turn.output.buffer(), number, &method!(Channel, channel::OpenOk {}));
+            }
+            (false, _) => return Err(Code::ChannelError.because("expected 'channel.open'")),
+        }
+        Ok(())
+    }
+
+    fn connection_method(&mut self, method: AMQPClass, turn: &mut Turn<'_>) -> Result<Option<Step>> {
+        use connection::AMQPMethod::{Blocked, Close, Open, StartOk, TuneOk, Unblocked, UpdateSecret};
+        let AMQPClass::Connection(method) = method else {
+            return Err(Code::ChannelError.because("only connection methods may use channel 0"));
+        };
+        let terms = &mut self.connection.terms;
+        match (self.stage, method) {
+            (Stage::AwaitingStartOk, StartOk(start_ok)) => {
+                put_method(turn.output.buffer(), 0, &terms.log_in(&self.peer, &start_ok)?);
+                self.stage = Stage::AwaitingTuneOk;
+            }
+            (Stage::AwaitingTuneOk, TuneOk(tune_ok)) => {
+                terms.tune(&tune_ok)?;
+                self.stage = Stage::AwaitingOpen;
+            }
+            (Stage::AwaitingOpen, Open(open)) => {
+                let name = open.virtual_host.as_str();
+                let host = turn
+                    .engine
+                    .find_host(name)
+                    .ok_or_else(|| Code::NotAllowed.because(format!("vhost {name} not found")))?;
+                (self.stage, self.connection.host_name) = (Stage::Open(host), name.into());
+                put_method(turn.output.buffer(), 0, &method!(Connection, connection::OpenOk {}));
+            }
+            (Stage::Open(_), UpdateSecret(_)) => {
+                put_method(turn.output.buffer(), 0, &method!(Connection, connection::UpdateSecretOk {}))
+            }
+            (Stage::Open(_), Blocked(_) | Unblocked(_)) => {}
+            (_, Close(_)) => {
+                self.finish_turn(turn);
+                turn.engine.close_client(turn.client);
+                put_method(turn.after_commit(), 0, &method!(Connection, connection::CloseOk {}));
+                return Ok(Some(Step::Finished));
+            }
+            _ => {
+                return Err(Code::CommandInvalid.because("unexpected method for the state of the connection"));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The method to blame for a fault in a frame.
+fn culprit(frame: Frame<'_>) -> (u16, u16) {
+    match frame.kind {
+        frame::METHOD => frame.method_ids().map_or((0, 0), |(ids, _)| ids),
+        _ => frame::BASIC_PUBLISH,
+    }
+}
+
+impl Session for AmqpSession {
+    const PROTOCOL: &'static str = "AMQP";
+    type Fault = Exception;
+
+    #[inline]
+    fn receive(&mut self, input: &[u8], turn: &mut Turn<'_>) -> Result<Step> {
+        if self.stage == Stage::AwaitingHeader {
+            return self.receive_header(input, turn.output);
+        }
+        let Some(frame) = Frame::parse(input, self.connection.terms.frame_bytes_max)? else {
+            return Ok(Step::Incomplete);
+        };
+        match self.receive_frame(frame, turn) {
+            Ok(step) => Ok(step.unwrap_or(Step::Consumed(frame.payload.len() + FRAMING_BYTES))),
+            Err(mut exception) => {
+                exception.method = culprit(frame);
+                Err(exception)
+            }
+        }
+    }
+
+    fn finish_turn(&mut self, turn: &mut Turn<'_>) {
+        for number in self.connection.unconfirmed.drain(..) {
+            if let Some(Some(channel)) = self.channels.get_mut(&number) {
+                channel.send_confirms(turn);
+            }
+        }
+    }
+
+    #[inline]
+    fn notify(&mut self, event: &Event, output: &mut Output) -> Result<()> {
+        match event {
+            Event::Delivery(delivery) => self.connection.deliver(delivery, output.buffer()),
+            Event::ConsumerCancelled(id) => {
+                let consumer = self.connection.consumer_cancelled(*id, output.buffer());
+                if let Some(Some(channel)) = self.channels.get_mut(&consumer.channel) {
+                    channel.consumers.remove(&consumer.tag);
+                }
+                Ok(())
+            }
+            Event::Entries(_) | Event::GroupChanged(_) => unreachable!("AMQP reads no streams"),
+        }
+    }
+
+    fn report(&mut self, exception: &Exception, output: &mut Output) {
+        if self.stage == Stage::AwaitingHeader {
+            output.buffer().extend_from_slice(PROTOCOL_HEADER);
+        } else {
+            put_method(
+                output.buffer(),
+                0,
+                &AMQPClass::Connection(connection::AMQPMethod::Close(exception.connection_close())),
+            );
+        }
+    }
+
+    fn pulse(&self) -> Pulse {
+        let Stage::Open(_) = self.stage else {
+            return Pulse { heartbeat: None, silence_ms_max: Some(HANDSHAKE_MS) };
+        };
+        let interval_ms = self.connection.terms.heartbeat_ms;
+        Pulse {
+            heartbeat: interval_ms.map(|ms| (ms / 2, HEARTBEAT_FRAME)),
+            silence_ms_max: interval_ms.map(|ms| ms * 3),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Declaring, binding and deleting exchanges and queues.
+
+use amq_protocol::protocol::{exchange, queue};
+use plaitmq_engine::{ExchangeId, QueueId};
+
+use crate::arguments;
+use crate::channel::Call;
+use crate::consume::count;
+use crate::exception::{Code, Exception, Result};
+use crate::frame::method;
+
+const RESERVED_PREFIX: &str = "amq.";
+
+pub(crate) fn generated_name(prefix: &str) -> String {
+    prefix.chars().chain(std::iter::repeat_with(fastrand::alphanumeric).take(22)).collect()
+}
+
+impl Call<'_, '_> {
+    /// How RabbitMQ's errors name a thing.
+    pub fn describe(&self, kind: &str, name: &str) -> String {
+        format!("{kind} '{name}' in vhost '{}'", self.connection.host_name)
+    }
+
+    #[inline]
+    pub fn exchange(&self, name: &str) -> Result<ExchangeId> {
+        self.turn.engine.find_exchange(self.host, name).ok_or_else(|| self.not_found("exchange", name))
+    }
+
+    pub fn queue(&self, name: &str) -> Result<QueueId> {
+        self.queue_if_any(name)?.ok_or_else(|| self.not_found("queue", name))
+    }
+
+    pub fn queue_name(&self, name: &str) -> Result<String> {
+        let name = if name.is_empty() { self.channel.last_queue.clone() } else { Some(name.into()) };
+        name.ok_or_else(|| Code::NotFound.because("no previously declared queue"))
+    }
+
+    pub fn declare_exchange(&mut self, declare: &exchange::Declare) -> Result<()> {
+        let name = named_exchange(declare.exchange.as_str())?;
+        if declare.passive {
+            self.exchange(name)?;
+        } else {
+            let place = self.describe("exchange", name);
+            let settings = arguments::exchange_settings(declare)?;
+            match self.turn.engine.find_exchange(self.host, name) {
+                Some(id) => {
+                    arguments::check_same_exchange(&place, &settings, self.turn.engine.exchange(id).settings)?
+                }
+                None if name.starts_with(RESERVED_PREFIX) => return Err(reserved_name("exchange", name)),
+                None => drop(self.turn.engine.create_exchange(self.host, name, settings)),
+            }
+        }
+        self.reply(declare.nowait, &method!(Exchange, exchange::DeclareOk {}));
+        Ok(())
+    }
+
+    pub fn delete_exchange(&mut self, delete: &exchange::Delete) -> Result<()> {
+        let name = named_exchange(delete.exchange.as_str())?;
+        let place = self.describe("exchange", name);
+        if name.starts_with(RESERVED_PREFIX) {
+            return Err(Code::AccessRefused.because(format!("deletion of system {place} not allowed")));
+        }
+        if let Some(id) = self.turn.engine.find_exchange(self.host, name) {
+            if delete.if_unused && self.turn.engine.exchange(id).bindings > 0 {
+                return Err(Code::PreconditionFailed.because(format!("{place} in use")));
+            }
+            self.turn.engine.delete_exchange(id);
+        }
+        self.reply(delete.nowait, &method!(Exchange, exchange::DeleteOk {}));
+        Ok(())
+    }
+
+    pub fn declare_queue(&mut self, declare: &queue::Declare) -> Result<()> {
+        let (name, id) = if declare.passive {
+            let name = self.queue_name(declare.queue.as_str())?;
+            let id = self.queue(&name)?;
+            (name, id)
+        } else {
+            let name =
+                if declare.queue.is_empty() { generated_name("amq.gen-") } else { declare.queue.to_string() };
+            let id = self.ensure_queue(&name, declare)?;
+            (name, id)
+        };
+        let info = self.turn.engine.queue(id);
+        let (message_count, consumer_count) = (count(info.ready), count(info.consumers as u64));
+        self.reply(
+            declare.nowait,
+            &method!(Queue, queue::DeclareOk { queue: name.as_str().into(), message_count, consumer_count }),
+        );
+        self.channel.last_queue = Some(name);
+        Ok(())
+    }
+
+    pub fn bind_queue(&mut self, bind: &queue::Bind) -> Result<()> {
+        let exchange = named_exchange(bind.exchange.as_str())?;
+        let (name, key) = self.binding_names(bind.queue.as_str(), bind.routing_key.as_str())?;
+        let (exchange, queue) = (self.exchange(exchange)?, self.queue(&name)?);
+        self.turn.engine.bind(queue, exchange, &key);
+        self.reply(bind.nowait, &method!(Queue, queue::BindOk {}));
+        Ok(())
+    }
+
+    pub fn unbind_queue(&mut self, unbind: &queue::Unbind) -> Result<()> {
+        let exchange = self.turn.engine.find_exchange(self.host, named_exchange(unbind.exchange.as_str())?);
+        let (name, key) = self.binding_names(unbind.queue.as_str(), unbind.routing_key.as_str())?;
+        if let Some((queue, exchange)) = self.queue_if_any(&name)?.zip(exchange) {
+            self.turn.engine.unbind(queue, exchange, &key);
+        }
+        self.reply(false, &method!(Queue, queue::UnbindOk {}));
+        Ok(())
+    }
+
+    pub fn purge_queue(&mut self, purge: &queue::Purge) -> Result<()> {
+        let queue = self.queue(&self.queue_name(purge.queue.as_str())?)?;
+        let message_count = count(self.turn.engine.purge_queue(queue));
+        self.reply(purge.nowait, &method!(Queue, queue::PurgeOk { message_count }));
+        Ok(())
+    }
+
+    pub fn delete_queue(&mut self, delete: &queue::Delete) -> Result<()> {
+        let name = self.queue_name(delete.queue.as_str())?;
+        let mut message_count = 0;
+        if let Some(id) = self.queue_if_any(&name)? {
+            let (info, place) = (self.turn.engine.queue(id), self.describe("queue", &name));
+            if delete.if_unused && info.consumers > 0 {
+                return Err(Code::PreconditionFailed.because(format!("{place} in use")));
+            }
+            if delete.if_empty && info.ready > 0 {
+                return Err(Code::PreconditionFailed.because(format!("{place} not empty")));
+            }
+            message_count = count(self.turn.engine.delete_queue(id));
+        }
+        self.reply(delete.nowait, &method!(Queue, queue::DeleteOk { message_count }));
+        Ok(())
+    }
+
+    fn ensure_queue(&mut self, name: &str, declare: &queue::Declare) -> Result<QueueId> {
+        let place = self.describe("queue", name);
+        let settings = arguments::queue_settings(&place, declare, self.turn.client)?;
+        let Some(id) = self.queue_if_any(name)? else {
+            if declare.queue.as_str().starts_with(RESERVED_PREFIX) {
+                return Err(reserved_name("queue", name));
+            }
+            return Ok(self.turn.engine.create_queue(self.host, name, settings));
+        };
+        let current = self.turn.engine.queue_settings(id);
+        if current.owner != settings.owner {
+            return Err(self.locked(name));
+        }
+        arguments::check_same_queue(&place, &settings, current).map(|()| id)
+    }
+
+    fn queue_if_any(&self, name: &str) -> Result<Option<QueueId>> {
+        let id = self.turn.engine.find_queue(self.host, name);
+        match id.and_then(|id| self.turn.engine.queue_settings(id).owner) {
+            Some(owner) if owner != self.turn.client => Err(self.locked(name)),
+            _ => Ok(id),
+        }
+    }
+
+    /// With neither a queue nor a key, both are the last declared queue's name.
+    fn binding_names(&self, queue: &str, key: &str) -> Result<(String, String)> {
+        let name = self.queue_name(queue)?;
+        let key = if queue.is_empty() && key.is_empty() { name.clone() } else { key.into() };
+        Ok((name, key))
+    }
+
+    fn not_found(&self, kind: &str, name: &str) -> Exception {
+        Code::NotFound.because(format!("no {}", self.describe(kind, name)))
+    }
+
+    fn locked(&self, name: &str) -> Exception {
+        let place = self.describe("queue", name);
+        Code::ResourceLocked.because(format!(
+            "cannot obtain exclusive access to locked {place}. It could be originally declared on another connection \
+             or the exclusive property value does not match that of the original declaration."
+        ))
+    }
+}
+
+fn named_exchange(name: &str) -> Result<&str> {
+    if name.is_empty() {
+        Err(Code::AccessRefused.because("operation not permitted on the default exchange"))
+    } else {
+        Ok(name)
+    }
+}
+
+fn reserved_name(kind: &str, name: &str) -> Exception {
+    Code::AccessRefused.because(format!("{kind} name '{name}' contains reserved prefix 'amq.*'"))
+}

@@ -1,0 +1,135 @@
+//! A JMS message on the wire and in the store.
+//!
+//! The stored headers are the message's own encoding in the newest wire version, less its content.
+
+use plaitmq_message::Message;
+
+use crate::codec::{Destination, EndpointId, JavaString, MessageId, Reader, Writer, kind};
+use crate::exception::{Result, malformed};
+use crate::negotiation::VERSION;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct JmsMessage<'a> {
+    /// Plain, bytes, map, object, stream, text or blob.
+    pub kind: u8,
+    pub producer: Option<EndpointId<'a>>,
+    pub destination: Option<Destination<'a>>,
+    pub transaction: Option<&'a [u8]>,
+    pub original_destination: Option<Destination<'a>>,
+    pub id: MessageId<'a>,
+    pub original_transaction: Option<&'a [u8]>,
+    pub group: Option<JavaString<'a>>,
+    pub group_sequence: i32,
+    pub correlation_id: Option<JavaString<'a>>,
+    pub is_persistent: bool,
+    pub expiration_ms: i64,
+    pub priority: u8,
+    pub reply_to: Option<Destination<'a>>,
+    pub timestamp_ms: i64,
+    pub jms_type: Option<JavaString<'a>>,
+    pub content: Option<&'a [u8]>,
+    pub properties: Option<&'a [u8]>,
+    pub is_compressed: bool,
+    pub redelivery_counter: i32,
+    pub user_id: Option<JavaString<'a>>,
+    pub broker_in_ms: i64,
+    pub broker_out_ms: i64,
+    /// A blob message's own fields, as they are encoded.
+    pub blob: &'a [u8],
+}
+
+impl<'a> JmsMessage<'a> {
+    /// Reads from after the command's id and flag to the end of the frame.
+    pub fn read(kind: u8, reader: &mut Reader<'a>) -> Result<Self> {
+        let (producer, destination, transaction) =
+            (reader.producer_id()?, reader.destination()?, reader.transaction_id()?);
+        let original_destination = reader.destination()?;
+        let id = reader.message_id()?.ok_or_else(|| malformed("a message has no id"))?;
+        let (original_transaction, group, group_sequence) =
+            (reader.transaction_id()?, reader.string()?, reader.int()?);
+        let (correlation_id, is_persistent, expiration_ms) =
+            (reader.string()?, reader.bool()?, reader.long()?);
+        let (priority, reply_to, timestamp_ms) = (reader.byte()?, reader.destination()?, reader.long()?);
+        let (jms_type, content, properties) = (reader.string()?, reader.bytes()?, reader.bytes()?);
+        if reader.bool()? {
+            return Err(malformed("only a broker's advisories may carry a data structure"));
+        }
+        let (_target_consumer, is_compressed, redelivery_counter) =
+            (reader.consumer_id()?, reader.bool()?, reader.int()?);
+        reader.skip_broker_ids()?;
+        let (_arrival, user_id, _is_bridged, _is_droppable) =
+            (reader.long()?, reader.string()?, reader.bool()?, reader.bool()?);
+        reader.skip_broker_ids()?;
+        let (broker_in_ms, broker_out_ms) = (reader.long()?, reader.long()?);
+        let _is_first_of_group = reader.version >= 10 && reader.bool()?;
+        let rest = reader.input;
+        if kind == kind::BLOB_MESSAGE {
+            let (_url, _mime_type, _is_deleted_by_broker) =
+                (reader.string()?, reader.string()?, reader.bool()?);
+        }
+        Ok(Self {
+            kind,
+            producer,
+            destination,
+            transaction,
+            original_destination,
+            id,
+            original_transaction,
+            group,
+            group_sequence,
+            correlation_id,
+            is_persistent,
+            expiration_ms,
+            priority,
+            reply_to,
+            timestamp_ms,
+            jms_type,
+            content,
+            properties,
+            is_compressed,
+            redelivery_counter,
+            user_id,
+            broker_in_ms,
+            broker_out_ms,
+            blob: &rest[..rest.len() - reader.input.len()],
+        })
+    }
+
+    /// Writes what [`JmsMessage::read`] reads.
+    pub fn write(&self, writer: &mut Writer<'_>) {
+        writer.producer_id(self.producer).destination(self.destination).transaction_id(self.transaction);
+        writer
+            .destination(self.original_destination)
+            .message_id(&self.id)
+            .transaction_id(self.original_transaction);
+        writer.string(self.group).int(self.group_sequence).string(self.correlation_id);
+        writer
+            .bool(self.is_persistent)
+            .long(self.expiration_ms)
+            .byte(self.priority)
+            .destination(self.reply_to);
+        writer.long(self.timestamp_ms).string(self.jms_type).bytes(self.content).bytes(self.properties);
+        // No data structure and no target consumer.
+        writer.null().null().bool(self.is_compressed).int(self.redelivery_counter);
+        // No broker path or arrival time; not bridged, not droppable, and no cluster.
+        writer.null().long(0).string(self.user_id).bool(false).bool(false).null();
+        writer.long(self.broker_in_ms).long(self.broker_out_ms);
+        if writer.version >= 10 {
+            writer.bool(false);
+        }
+        writer.raw(self.blob);
+    }
+
+    /// Empty content stands in for the real one, since absent content means something else.
+    pub fn put_stored_headers(&self, buffer: &mut Vec<u8>) {
+        let mut writer = Writer { buffer, version: VERSION };
+        Self { content: self.content.map(|_| &[][..]), ..*self }.write(writer.byte(self.kind));
+    }
+
+    pub fn from_stored(message: &Message<'a>) -> Self {
+        let mut reader = Reader { input: &message.headers[1..], version: VERSION };
+        let headers =
+            Self::read(message.headers[0], &mut reader).expect("stored headers are our own encoding");
+        Self { content: headers.content.map(|_| message.body), ..headers }
+    }
+}
