@@ -27,7 +27,7 @@ pub(crate) struct Channel {
 
 impl Channel {
     pub fn new(number: u16, id: ChannelId) -> Self {
-        let (incoming, consumers) = Default::default();
+        let (incoming, consumers) = (Incoming::new(), BTreeMap::new());
         Self {
             number,
             id,

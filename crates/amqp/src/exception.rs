@@ -28,8 +28,9 @@ pub(crate) enum Code {
 }
 
 impl Code {
+    #[cold]
     pub fn because(self, detail: impl Into<String>) -> Exception {
-        Exception { code: self, detail: detail.into(), method: (0, 0) }
+        Exception(Box::new(Cause { code: self, detail: detail.into(), method: (0, 0) }))
     }
 
     fn number_and_name(self) -> (u16, &'static str) {
@@ -51,18 +52,27 @@ impl Code {
     }
 }
 
+/// Boxed, so that a result on the path of every message fits in registers.
 #[derive(Debug)]
-pub struct Exception {
-    pub(crate) code: Code,
+pub struct Exception(Box<Cause>);
+
+#[derive(Debug)]
+struct Cause {
+    code: Code,
     detail: String,
-    /// The class and method that caused it.
-    pub(crate) method: (u16, u16),
+    /// The class and method to blame.
+    method: (u16, u16),
 }
 
 impl Exception {
+    pub(crate) fn blaming(mut self, method: (u16, u16)) -> Self {
+        self.0.method = method;
+        self
+    }
+
     pub(crate) fn closes_only_the_channel(&self) -> bool {
         matches!(
-            self.code,
+            self.0.code,
             Code::AccessRefused | Code::NotFound | Code::ResourceLocked | Code::PreconditionFailed
         )
     }
@@ -74,14 +84,14 @@ impl Exception {
 
     pub(crate) fn connection_close(&self) -> connection::Close {
         let (reply_code, reply_text) =
-            (self.code.number_and_name().0, ShortString::truncated(self.to_string()));
-        connection::Close { reply_code, reply_text, class_id: self.method.0, method_id: self.method.1 }
+            (self.0.code.number_and_name().0, ShortString::truncated(self.to_string()));
+        connection::Close { reply_code, reply_text, class_id: self.0.method.0, method_id: self.0.method.1 }
     }
 }
 
 impl fmt::Display for Exception {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} - {}", self.code.number_and_name().1, self.detail)
+        write!(formatter, "{} - {}", self.0.code.number_and_name().1, self.0.detail)
     }
 }
 

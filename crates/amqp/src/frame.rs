@@ -37,7 +37,7 @@ pub(crate) struct Frame<'a> {
 
 impl<'a> Frame<'a> {
     /// `None` until the whole frame is there.
-    #[inline]
+    #[inline(always)]
     pub fn parse(mut input: &'a [u8], frame_bytes_max: usize) -> Result<Option<Self>> {
         if input.len() < FRAMING_BYTES - 1 {
             return Ok(None);
@@ -59,7 +59,7 @@ impl<'a> Frame<'a> {
     }
 
     /// The class and method ids, and the arguments after them.
-    #[inline]
+    #[inline(always)]
     pub fn method_ids(&self) -> Result<((u16, u16), &'a [u8])> {
         let mut payload = self.payload;
         Ok(((payload.try_get_u16()?, payload.try_get_u16()?), payload))

@@ -38,6 +38,12 @@ enum Awaits {
 }
 
 impl Incoming {
+    /// Comparing a name that has no allocation makes `memcmp` take a slow path on some processors,
+    /// and the default exchange's name is empty.
+    pub fn new() -> Self {
+        Self { exchange: String::with_capacity(1), routing_key: String::with_capacity(1), ..Self::default() }
+    }
+
     #[inline]
     pub fn is_under_way(&self) -> bool {
         self.awaits != Awaits::Method

@@ -85,8 +85,8 @@ impl AmqpSession {
         let outcome = call.receive(frame);
         match outcome {
             Ok(_) if call.channel.is_closed => drop(self.channels.remove(&frame.channel)),
-            Err(mut exception) if exception.closes_only_the_channel() => {
-                exception.method = culprit(frame);
+            Err(exception) if exception.closes_only_the_channel() => {
+                let exception = exception.blaming(culprit(frame));
                 call.close(&AMQPClass::Channel(channel::AMQPMethod::Close(exception.channel_close())));
                 self.channels.insert(frame.channel, None);
             }
@@ -187,10 +187,7 @@ impl Session for AmqpSession {
         };
         match self.receive_frame(frame, turn) {
             Ok(step) => Ok(step.unwrap_or(Step::Consumed(frame.payload.len() + FRAMING_BYTES))),
-            Err(mut exception) => {
-                exception.method = culprit(frame);
-                Err(exception)
-            }
+            Err(exception) => Err(exception.blaming(culprit(frame))),
         }
     }
 

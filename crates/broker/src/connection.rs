@@ -22,8 +22,8 @@ const READ_BYTES_MIN: usize = 2 << 10;
 const READ_BYTES_MAX: usize = 256 << 10;
 /// A connection that moves this much at once is flooding: it yields to others, and may be paced.
 const FLOOD_BYTES: usize = 32 << 10;
-/// How far deliveries may run ahead of the socket.
-const WINDOW_BYTES: usize = 256 << 10;
+/// How far deliveries may run ahead of the socket. It takes all that one read can publish.
+const WINDOW_BYTES: usize = 2 * READ_BYTES_MAX;
 /// A client that sends requests and reads no answers is not read from beyond this.
 const UNREAD_ANSWER_BYTES_MAX: usize = 4 << 20;
 /// After this long without traffic, a connection gives back its buffers.

@@ -11,8 +11,11 @@ use crate::codec::JavaString;
 pub struct ClientIds {
     /// XA compares it to tell whether two connections lead to the same broker.
     pub(crate) broker_id: String,
-    claims: Mutex<HashMap<Vec<u8>, (Vec<u8>, Weak<Claim>)>>,
+    claims: Mutex<HashMap<Vec<u8>, Holder>>,
 }
+
+/// A connection's id, and its claim.
+type Holder = (Vec<u8>, Weak<Claim>);
 
 /// Holds a client id until it is dropped.
 pub(crate) struct Claim {

@@ -23,6 +23,8 @@ const LISTENERS: [(&str, u16); 6] = [
     ("HTTP", 8161),
 ];
 const ACCEPT_BACKLOG: u32 = 4096;
+/// Connections take turns at one engine, so more threads would only wait for it.
+const CONNECTION_THREADS_MAX: usize = 8;
 /// Threads that read old messages from disk.
 const READER_THREADS_MAX: usize = 16;
 
@@ -36,10 +38,9 @@ pub fn run(settings: Settings) -> Result<()> {
         );
         std::process::exit(1);
     }));
-    // Connections take turns at one engine, and the journal and the kernel need cores as well.
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     tokio::runtime::Builder::new_multi_thread()
-        .worker_threads((cores / 2).clamp(1, 8))
+        .worker_threads(cores.min(CONNECTION_THREADS_MAX))
         .max_blocking_threads(READER_THREADS_MAX)
         .thread_name("connections")
         .enable_all()

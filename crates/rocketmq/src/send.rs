@@ -85,12 +85,13 @@ impl Call<'_, '_, '_> {
         let partition = self.partition(topic, index)?;
 
         let encoded: Vec<_> = parts.iter().map(|(headers, _)| headers.encode()).collect();
-        let message = |(headers, (_, body)): (_, &(_, _))| Message {
-            is_durable: true,
-            routing_key: topic,
-            ..Message::new(Format::RocketMq, headers, *body)
-        };
-        let messages: Vec<_> = encoded.iter().map(Vec::as_slice).zip(&parts).map(message).collect();
+        let envelope =
+            Message { is_durable: true, routing_key: topic, ..Message::new(Format::RocketMq, &[], &[]) };
+        let messages: Vec<_> = encoded
+            .iter()
+            .zip(&parts)
+            .map(|(headers, &(_, body))| Message { headers, body, ..envelope })
+            .collect();
         let appended = self.turn.engine.append(partition, &messages);
         let (offset, handles) =
             appended.map_err(|disk_full| Code::ServiceNotAvailable.because(disk_full.to_string()))?;

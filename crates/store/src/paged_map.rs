@@ -78,6 +78,10 @@ impl<K: Item + Ord, V: Item> PagedMap<K, V> {
     /// Returns the value that the key had.
     #[inline]
     pub fn insert(&mut self, store: &mut Store, key: K, value: V) -> Option<V> {
+        if self.root.try_append(store, key, value) {
+            self.count_change(store, 1);
+            return None;
+        }
         let (replaced, split) = self.root.insert(store, key, value);
         if let Some(right) = split {
             let left = std::mem::replace(&mut self.root, Slot::saved(SavedMap::default()));
@@ -218,6 +222,33 @@ impl<K: Item + Ord, V: Item> Slot<K, V> {
         if let Some(stale) = self.saved.take() {
             store.release(stale);
         }
+    }
+
+    /// The usual insert, without its bookkeeping: a new last key, for a last page that has room.
+    #[inline]
+    fn try_append(&mut self, store: &Store, key: K, value: V) -> bool {
+        let mut slot = &*self;
+        loop {
+            match slot.page.as_deref().filter(|_| slot.saved.is_none()) {
+                Some(Page::Branch(children)) => slot = &children[children.len() - 1].1,
+                Some(Page::Leaf(entries))
+                    if entries.len() < store.limits.page_entries
+                        && entries.back().is_none_or(|(last, _)| *last < key) =>
+                {
+                    break;
+                }
+                _ => return false,
+            }
+        }
+        let mut slot = self;
+        loop {
+            (slot.len, slot.was_used) = (slot.len + 1, true);
+            match slot.page.as_deref_mut().expect("just seen") {
+                Page::Branch(children) => slot = &mut children.back_mut().expect("just seen").1,
+                Page::Leaf(entries) => break entries.push_back((key, value)),
+            }
+        }
+        true
     }
 
     /// Returns the replaced value, and the new right sibling if the page had to split.
