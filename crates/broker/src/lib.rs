@@ -19,7 +19,7 @@ use std::time::Duration;
 pub use access::{Access, Peer, Refusal};
 pub use output::Output;
 use plaitmq_engine::{Engine, Retention};
-use plaitmq_store::{Disk, Limits, OsDisk};
+use plaitmq_store::{Limits, OsDisk};
 pub use session::{HANDSHAKE_MS, Interruption, Pulse, Session, Step, Turn};
 use shared::{Clock, Shared};
 use tokio::net::TcpListener;
@@ -39,7 +39,7 @@ impl Broker {
     /// Recovers the data directory, or starts one.
     pub fn open(data_dir: &Path, retention: Retention, access: Access) -> plaitmq_store::Result<Self> {
         let disk = Arc::new(OsDisk::own(data_dir)?);
-        let limits = Limits::for_disk(disk.space().map_or(u64::MAX, |space| space.total_bytes));
+        let limits = Limits::for_disk(&*disk);
         let clock = Clock::start();
         let (engine, writer) = Engine::open(disk, limits, retention, clock.now(), fastrand::u32(..))?;
         let shared = Arc::new(Shared::new(engine, clock));

@@ -99,6 +99,13 @@ pub(crate) struct Host {
     pub groups: NameMap<BTreeMap<Arc<str>, ClientId>>,
 }
 
+impl Host {
+    /// What to add to a name in a report.
+    pub fn qualifier(&self) -> String {
+        if *self.name == *DEFAULT_HOST { String::new() } else { format!(" in {:?}", self.name) }
+    }
+}
+
 pub(crate) fn tier(is_durable: bool) -> Tier {
     if is_durable { Tier::Durable } else { Tier::Transient }
 }

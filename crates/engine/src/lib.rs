@@ -34,7 +34,7 @@ mod upkeep;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use audit::{Audit, Loss};
+pub use audit::{Audit, Holding, Loss};
 pub use client::{ConsumerOptions, InExclusiveUse};
 pub use definition::{DEFAULT_HOST, ExchangeKind, ExchangeSettings, QueueSettings, TOPIC_EXCHANGE};
 pub use event::{Delivery, Entries, Event};
@@ -45,7 +45,6 @@ use plaitmq_store::Store;
 pub use publish::{Accepted, DiskFull};
 pub use queue::ParkCause;
 pub use retention::Retention;
-pub use salvage::Salvage;
 pub use settle::Outcome;
 pub use stream::{Partition, Read};
 
@@ -82,6 +81,8 @@ pub struct Engine {
     /// The last number given to a handle or a place in a queue.
     last_position: u64,
     drops: BTreeMap<DropReason, u64>,
+    /// Only for a check or a repair.
+    damage: Option<audit::Damage>,
     upkeep: upkeep::Upkeep,
     turn: dispatch::Turn,
 }

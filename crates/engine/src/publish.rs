@@ -125,10 +125,15 @@ impl Engine {
     #[inline]
     fn store_message(&mut self, tier: Tier, handle: Handle, message: &Message<'_>, targets: &[Target]) {
         let stored = Stored { handle, stored_ms: self.now.wall_ms, message: *message };
-        let fact = Fact::Enqueued(Enqueued { stored, position: handle.0, targets: Cow::Borrowed(targets) });
+        self.store_enqueued(tier, Enqueued { stored, position: handle.0, targets: Cow::Borrowed(targets) });
+        self.turn.has_published = true;
+    }
+
+    #[inline]
+    pub(crate) fn store_enqueued(&mut self, tier: Tier, enqueued: Enqueued<'_>) {
+        let fact = Fact::Enqueued(enqueued);
         let location = self.store.append(tier, &fact);
         self.apply_record(fact, location);
-        self.turn.has_published = true;
     }
 
     #[inline]

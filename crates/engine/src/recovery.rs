@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use plaitmq_store::{Disk, Error, JournalWriter, Limits, PagedMap, Recovery, Result, Store, TailEntry, Tier};
+use plaitmq_store::{
+    Disk, Item, JournalWriter, Limits, PagedMap, Recovery, Result, SavedMap, Store, TailEntry, Tier,
+};
 
+use crate::audit::{Damage, Index};
 use crate::fact::Fact;
 use crate::stream::partition_mut;
 use crate::{DEFAULT_HOST, Engine, Now, Retention};
@@ -18,22 +21,22 @@ impl Engine {
         salt: u32,
     ) -> Result<(Self, JournalWriter)> {
         Recovery::create_if_new(&disk, salt)?;
-        let (mut engine, recovery) = Self::replay(disk, limits, now, Err)?;
+        let (mut engine, recovery) = Self::replay(disk, limits, now, None)?;
         let writer = recovery.finish(&mut engine.store)?;
         engine.retention = retention;
         engine.ensure_host(DEFAULT_HOST);
         Ok((engine, writer))
     }
 
-    /// Rebuilds the state without writing anything.
+    /// Rebuilds the state without writing anything. Given somewhere to note damage, it reads on.
     pub(crate) fn replay(
         disk: Arc<dyn Disk>,
         limits: Limits,
         now: Now,
-        mut on_damage: impl FnMut(Error) -> Result<()>,
+        damage: Option<Damage>,
     ) -> Result<(Self, Recovery)> {
         let (store, mut recovery) = Recovery::begin(disk, limits)?;
-        let mut engine = Self::empty(store, now);
+        let mut engine = Self { damage, ..Self::empty(store, now) };
         if !recovery.state().is_empty() {
             let facts: Vec<Fact<'_>> =
                 postcard::from_bytes(recovery.state()).expect("a checkpoint holds facts");
@@ -42,7 +45,11 @@ impl Engine {
         while let Some(entry) = recovery.next(&mut engine.store)? {
             match entry {
                 TailEntry::Record(location, record) => engine.apply_record(record.decode(), location),
-                TailEntry::Damage(error) => on_damage(error)?,
+                TailEntry::Damage(error) | TailEntry::Gap(error) if engine.damage.is_none() => {
+                    return Err(error);
+                }
+                TailEntry::Damage(error) => engine.damage.get_or_insert_default().files.push(error),
+                TailEntry::Gap(error) => engine.damage.get_or_insert_default().gaps.push(error),
             }
             if engine.store.should_shed_pages() {
                 engine.shed_pages();
@@ -105,8 +112,9 @@ impl Engine {
                 (self.last_id, self.last_position) = (last_id, last_position)
             }
             Fact::QueueContents { queue, ready, held, bytes, exposed_below } => {
+                let ready = self.restore_map(ready, Some(Index::Queue(queue)));
                 let queue = self.queues.get_mut(&queue).expect("its definition comes first");
-                queue.ready[Tier::Durable] = PagedMap::restore(ready);
+                queue.ready[Tier::Durable] = ready;
                 for (rank, entry) in held {
                     queue.ready[Tier::Durable].insert(&mut self.store, rank, entry);
                 }
@@ -114,18 +122,36 @@ impl Engine {
                 queue.exposure.journalled_below = exposed_below;
             }
             Fact::ParkedContents { host, queue, messages } => {
-                self.parked.entry((host, queue)).or_default()[Tier::Durable] = PagedMap::restore(messages);
+                let messages = self.restore_map(messages, self.find_queue(host, &queue).map(Index::Queue));
+                self.parked.entry((host, queue)).or_default()[Tier::Durable] = messages;
             }
             Fact::PartitionContents { partition, entries, offsets, bytes } => {
+                let entries = self.restore_map(entries, Some(Index::Partition(partition)));
                 let state = partition_mut(&mut self.streams, partition).expect("its definition comes first");
-                (state.entries, state.offsets, state.bytes) = (PagedMap::restore(entries), offsets, bytes);
+                (state.entries, state.offsets, state.bytes) = (entries, offsets, bytes);
             }
             Fact::References { shared, discarded } => {
-                self.references.shared[Tier::Durable] = PagedMap::restore(shared);
-                self.references.discarded = discarded.into_iter().map(PagedMap::restore).collect();
+                self.references.shared[Tier::Durable] = self.restore_map(shared, None);
+                self.references.discarded =
+                    discarded.into_iter().map(|map| self.restore_map(map, None)).collect();
             }
             other => unreachable!("{other:?} is a journal fact"),
         }
+    }
+
+    fn restore_map<K: Item + Ord, V: Item>(
+        &mut self,
+        saved: SavedMap,
+        index: Option<Index>,
+    ) -> PagedMap<K, V> {
+        let mut map = PagedMap::restore(saved);
+        if let Some(damage) = &mut self.damage {
+            for error in map.prune(&mut self.store) {
+                damage.files.push(error);
+                damage.indexes.extend(index);
+            }
+        }
+        map
     }
 
     fn empty(store: Store, now: Now) -> Self {
@@ -146,6 +172,7 @@ impl Engine {
             last_id: 0,
             last_position: 0,
             drops: Default::default(),
+            damage: None,
             upkeep: Default::default(),
             turn: Default::default(),
         }

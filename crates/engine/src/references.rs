@@ -17,7 +17,8 @@ impl References {
     pub fn release(&mut self, store: &mut Store, location: Location, is_shared: bool) {
         if is_shared {
             let counts = &mut self.shared[location.tier()];
-            let count = counts.get(store, location).expect("a shared record is counted");
+            // Only a repair can lack a count, and then it must keep the record.
+            let Some(count) = counts.get(store, location) else { return };
             if count > 1 {
                 counts.insert(store, location, count - 1);
                 return;

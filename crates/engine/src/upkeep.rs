@@ -1,6 +1,6 @@
 //! Work that no client asks for: timers, releasing what was discarded, paging and checkpoints.
 
-use plaitmq_store::{Chore, Space};
+use plaitmq_store::{Chore, JournalWriter, Result, Space};
 
 use crate::{Engine, Partition};
 
@@ -69,6 +69,26 @@ impl Engine {
                 .for_each(|queue| queue.exposure.journalled_below = queue.exposure.suspect_below);
         }
         self.checkpoint()
+    }
+
+    /// Does all pending disk work on this thread, for a caller that has no others.
+    pub fn flush(&mut self, writer: &mut JournalWriter, mut chore: Option<Chore>) -> Result<()> {
+        loop {
+            self.store.commit_point();
+            while let Some(batch) = self.store.take_batch() {
+                writer.write(&batch)?;
+                self.store.batch_synced(&batch);
+            }
+            if let Some(mut chore) = chore {
+                let outcome = chore.run(self.store.files());
+                self.store.finish_chore(chore);
+                outcome?;
+            }
+            chore = self.next_chore();
+            if chore.is_none() {
+                return Ok(());
+            }
+        }
     }
 
     pub(crate) fn shed_pages(&mut self) {

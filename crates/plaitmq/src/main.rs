@@ -2,6 +2,7 @@
 
 mod serve;
 mod settings;
+mod store;
 
 use std::process::ExitCode;
 
@@ -23,6 +24,11 @@ struct Cli {
 enum Command {
     /// Run the broker
     Serve(settings::Args),
+    /// Verify or repair the data directory of a stopped broker
+    #[command(subcommand)]
+    Store(store::Command),
+    /// Copy a data directory, even while a broker is using it
+    Backup(store::Backup),
     /// Measure any AMQP 0-9-1 broker, checking for loss, duplicates and order
     Bench(plaitmq_bench::Args),
 }
@@ -36,6 +42,8 @@ fn main() -> ExitCode {
         .init();
     let outcome = match command {
         Command::Serve(args) => args.resolve().and_then(serve::run),
+        Command::Store(command) => command.run(),
+        Command::Backup(backup) => backup.run(),
         Command::Bench(args) => plaitmq_bench::run(args),
     };
     match outcome {

@@ -11,23 +11,32 @@ use plaitmq_broker::Access;
 use plaitmq_engine::Retention;
 use serde::Deserialize;
 
-pub const DEFAULT_DATA_DIR: &str = "plaitmq-data";
+const DEFAULT_DATA_DIR: &str = "plaitmq-data";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A TOML file of settings, named like these flags
-    #[arg(long, env = "PLAITMQ_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    place: Place,
     #[command(flatten)]
     given: Given,
+}
+
+/// The settings that lead to the data directory.
+#[derive(clap::Args)]
+pub struct Place {
+    /// A TOML file of settings, named like the flags of `serve`
+    #[arg(long, env = "PLAITMQ_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where messages are kept [default: plaitmq-data]
+    #[arg(long, env = "PLAITMQ_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
 }
 
 /// What one source says.
 #[derive(clap::Args, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Given {
-    /// Where messages are kept [default: plaitmq-data]
-    #[arg(long, env = "PLAITMQ_DATA_DIR", value_name = "DIR")]
+    #[arg(skip)]
     data_dir: Option<PathBuf>,
     /// The IP address to listen on [default: 127.0.0.1]
     #[arg(long, env = "PLAITMQ_BIND", value_name = "ADDR")]
@@ -58,12 +67,24 @@ pub struct Settings {
     pub retention: Retention,
 }
 
+impl Place {
+    pub fn data_dir(self) -> Result<PathBuf> {
+        Ok(self.read()?.0)
+    }
+
+    /// The data directory, and the file's other settings.
+    fn read(self) -> Result<(PathBuf, Given)> {
+        let mut file = self.config.as_deref().map(read).transpose()?.unwrap_or_default();
+        Ok((self.data_dir.or(file.data_dir.take()).unwrap_or(DEFAULT_DATA_DIR.into()), file))
+    }
+}
+
 impl Args {
     pub fn resolve(self) -> Result<Settings> {
-        let (given, file) = (self.given, self.config.as_deref().map(read).transpose()?.unwrap_or_default());
+        let (given, (data_dir, file)) = (self.given, self.place.read()?);
         let ms = |duration: Duration| duration.as_millis().try_into().unwrap_or(u64::MAX);
         Ok(Settings {
-            data_dir: given.data_dir.or(file.data_dir).unwrap_or(DEFAULT_DATA_DIR.into()),
+            data_dir,
             port_offset: given.port_offset.or(file.port_offset).unwrap_or(0),
             access: Access {
                 bind: given.bind.or(file.bind).unwrap_or(Ipv4Addr::LOCALHOST.into()),

@@ -116,6 +116,12 @@ impl SegmentReader {
         Ok(None)
     }
 
+    /// The good records of a damaged batch, whose bytes reach to `end` at the most.
+    pub fn salvage(&self, batch: Address, end: Address) -> Result<Vec<(Location, Record)>> {
+        let (start, end) = (batch + HEADER_BYTES as u64, end.min(self.start + self.file.size()?));
+        Ok(self.salt.salvage(start, self.read(start, end.saturating_sub(start))?.unwrap_or_default()))
+    }
+
     /// `None` if the file ends first.
     fn read(&self, address: Address, bytes: u64) -> Result<Option<Bytes>> {
         match self.file.read_vec(address - self.start, bytes) {

@@ -41,6 +41,12 @@ impl Error {
         matches!(self, Self::Sync { .. })
     }
 
+    /// What is wrong, without the advice.
+    pub fn finding(&self) -> String {
+        let text = self.to_string();
+        text.strip_suffix(REPAIR).map_or(&*text, |finding| finding.trim_end_matches("; ")).into()
+    }
+
     pub fn is_damage(&self) -> bool {
         matches!(self, Self::Damaged { .. } | Self::Missing { .. })
     }

@@ -173,7 +173,11 @@ impl OpenFile {
     fn new(handle: Handle, name: FileName, salt: Salt) -> Result<Self> {
         let extents = match name {
             FileName::Segment(start) => vec![Extent { run: start..Address::MAX, offset: 0 }],
-            _ => pack::read_index(&handle, salt)?,
+            _ => pack::read_index(&handle, salt, 0).or_else(|error| {
+                pack::read_index(&handle, salt, 1)
+                    .inspect(|_| tracing::error!("{error} (its second index serves)"))
+                    .or(Err(error))
+            })?,
         };
         Ok(Self { handle, extents })
     }
@@ -196,6 +200,12 @@ impl OpenFile {
             }
         }
         Ok(())
+    }
+
+    /// As much of a run as the file still has.
+    pub fn read_remains(&self, run: &Run) -> Result<Vec<u8>> {
+        let offset = self.offset(run)?;
+        self.handle.read_vec(offset, (run.end - run.start).min(self.handle.size()?.saturating_sub(offset)))
     }
 
     fn read_records(&self, runs: &[Run], salt: Salt, values: &mut Vec<Bytes>) -> Result<()> {

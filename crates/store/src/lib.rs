@@ -21,6 +21,7 @@ mod pack;
 mod paged_map;
 mod record;
 mod recovery;
+mod salvage;
 mod store;
 mod writer;
 

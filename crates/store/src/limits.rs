@@ -1,5 +1,7 @@
 //! The sizes that bound memory, restart time and wasted disk.
 
+use crate::Disk;
+
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
 
@@ -25,7 +27,8 @@ pub struct Limits {
 
 impl Limits {
     /// Small disks get small files, so that the reserve stays a fraction of them.
-    pub fn for_disk(total_bytes: u64) -> Self {
+    pub fn for_disk(disk: &dyn Disk) -> Self {
+        let total_bytes = disk.space().map_or(u64::MAX, |space| space.total_bytes);
         let segment_bytes = (total_bytes / 32).clamp(MIB, 32 * MIB);
         Self {
             segment_bytes,

@@ -4,7 +4,9 @@ use std::fs::{self, DirBuilder, OpenOptions, TryLockError};
 use std::io::{self, IoSlice};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use crate::directory::{Directory, FileName};
 use crate::{Disk, DiskSpace, Error, File, Result};
 
 /// Held exclusively by the one process that may change the directory.
@@ -57,6 +59,30 @@ fn read_write() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.read(true).write(true).mode(0o600);
     options
+}
+
+impl OsDisk {
+    /// Puts the files of `replacement` in place of ours, which go to `originals`.
+    ///
+    /// The originals are safe before anything is removed, and some checkpoint is there throughout,
+    /// so a crash leaves a directory that is refused, never one that looks new.
+    pub fn replace_files(self: &Arc<Self>, replacement: &Path, originals: &Path) -> Result<()> {
+        let (ours, theirs) = (Directory(self.clone()), Directory(Arc::new(Self::own(replacement)?)));
+        let kept = Directory(Arc::new(Self::own(originals)?));
+        for name in ours.names()? {
+            fs::hard_link(ours.path(name), kept.path(name)).map_err(Error::io("link", &kept.path(name)))?;
+        }
+        kept.sync_names()?;
+        for name in ours.names()?.into_iter().filter(|name| *name != FileName::Checkpoint) {
+            ours.remove(name)?;
+        }
+        // In the order of names, the checkpoint comes after all that it refers to.
+        for name in theirs.names()? {
+            fs::rename(theirs.path(name), ours.path(name)).map_err(Error::io("move", &theirs.path(name)))?;
+            ours.sync_names()?;
+        }
+        fs::remove_dir_all(replacement).map_err(Error::io("remove", replacement))
+    }
 }
 
 impl Disk for OsDisk {

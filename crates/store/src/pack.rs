@@ -1,7 +1,8 @@
 //! Packing: copying the live parts of neighbouring segments into one file, with an index from
 //! address to offset. Spilling memory, saving pages and compacting are all this one step.
 //!
-//! A pack file is `extents | index record | u64 offset of the index`.
+//! A pack file is `extents | index record | index record | u64 offset | u64 offset`. The index is
+//! there twice because none of the file can be read without it.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use crate::log::{Chunk, Segment};
 use crate::record::{Address, LogKind, Record, Salt};
 use crate::{Files, Result};
 
-const TRAILER_BYTES: u64 = 8;
+pub(crate) const INDEX_COPIES: u64 = 2;
 
 pub(crate) struct Pack {
     pub kind: LogKind,
@@ -115,10 +116,13 @@ impl Output {
         let gap_and_length =
             |run: &Run| (run.start - std::mem::replace(&mut end, run.end), run.end - run.start);
         let index: Vec<(u64, u64)> = self.extents.iter().map(gap_and_length).collect();
-        let mut buffer = BytesMut::new();
-        salt.encode(self.bytes, &index, &mut buffer);
-        buffer.put_u64_le(self.bytes);
-        self.write(&[&buffer])
+        let (mut records, mut trailer) = (BytesMut::new(), Vec::new());
+        for _ in 0..INDEX_COPIES {
+            let offset = self.bytes + records.len() as u64;
+            salt.encode(offset, &index, &mut records);
+            trailer.put_u64_le(offset);
+        }
+        self.write(&[&records, &trailer])
     }
 
     fn write(&mut self, parts: &[&[u8]]) -> Result<()> {
@@ -134,9 +138,10 @@ pub(crate) struct Extent {
     pub offset: u64,
 }
 
-pub(crate) fn read_index(file: &Handle, salt: Salt) -> Result<Vec<Extent>> {
-    let trailer_offset = file.size()?.saturating_sub(TRAILER_BYTES);
-    let mut trailer = [0; TRAILER_BYTES as usize];
+/// Reads the first or the second copy.
+pub(crate) fn read_index(file: &Handle, salt: Salt, copy: u64) -> Result<Vec<Extent>> {
+    let trailer_offset = file.size()?.saturating_sub(8 * (INDEX_COPIES - copy));
+    let mut trailer = [0; 8];
     file.read(trailer_offset, &mut trailer)?;
     let index_offset = u64::from_le_bytes(trailer);
     let index_bytes = trailer_offset.checked_sub(index_offset).ok_or_else(|| file.damaged(trailer_offset))?;

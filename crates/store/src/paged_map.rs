@@ -17,7 +17,7 @@ pub trait Item: Copy + Serialize + DeserializeOwned {}
 impl<T: Copy + Serialize + DeserializeOwned> Item for T {}
 
 /// # Panics
-/// Every method but [`PagedMap::verify`] stops the broker if a page cannot be read: the caller is
+/// Every method but [`PagedMap::prune`] stops the broker if a page cannot be read: the caller is
 /// in the middle of a change that it cannot take back.
 pub struct PagedMap<K, V> {
     tier: Tier,
@@ -151,14 +151,17 @@ impl<K: Item + Ord, V: Item> PagedMap<K, V> {
         SavedMap { len: self.root.len, root: self.root.saved }
     }
 
-    /// Visits every entry in order without keeping pages in memory. An unreadable page is reported
-    /// with the number of entries that it hides. Returns the bytes that the saved pages take.
-    pub fn verify(
-        &self,
-        store: &mut Store,
-        visit: &mut impl FnMut(&mut Store, Result<(K, V), (Error, u64)>),
-    ) -> u64 {
-        self.root.verify(store, visit)
+    /// Visits every entry in order without keeping pages in memory. Returns the bytes that the
+    /// saved pages take.
+    pub fn for_each(&self, store: &mut Store, mut visit: impl FnMut(&mut Store, K, V)) -> u64 {
+        self.root.for_each(store, &mut visit)
+    }
+
+    /// Reads every page, and forgets those that are unreadable, with all their entries.
+    pub fn prune(&mut self, store: &mut Store) -> Vec<Error> {
+        let mut errors = Vec::new();
+        self.root.prune(store, &mut errors);
+        errors
     }
 
     #[inline]
@@ -338,35 +341,37 @@ impl<K: Item + Ord, V: Item> Slot<K, V> {
         }
     }
 
-    fn verify(
-        &self,
-        store: &mut Store,
-        visit: &mut impl FnMut(&mut Store, Result<(K, V), (Error, u64)>),
-    ) -> u64 {
-        let loaded;
-        let page = match (self.page.as_deref(), self.saved) {
-            (Some(page), _) => page,
-            (None, None) => return 0,
-            (None, Some(location)) => match store.load(location) {
-                Ok(record) => {
-                    loaded = record.decode();
-                    &loaded
-                }
-                Err(error) => {
-                    visit(store, Err((error, self.len)));
-                    return 0;
-                }
-            },
-        };
-        let own_bytes = self.saved.map_or(0, Location::bytes);
-        match page {
-            Page::Leaf(entries) => {
-                entries.iter().for_each(|entry| visit(store, Ok(*entry)));
-                own_bytes
-            }
+    fn for_each(&self, store: &mut Store, visit: &mut impl FnMut(&mut Store, K, V)) -> u64 {
+        let loaded = self.page.is_none().then(|| Self::load(store, self.saved));
+        let mut bytes = self.saved.map_or(0, Location::bytes);
+        match self.page.as_deref().or(loaded.as_deref()).expect("one or the other") {
+            Page::Leaf(entries) => entries.iter().for_each(|(key, value)| visit(store, *key, *value)),
             Page::Branch(children) => {
-                own_bytes + children.iter().map(|(_, child)| child.verify(store, visit)).sum::<u64>()
+                children.iter().for_each(|(_, child)| bytes += child.for_each(store, visit))
             }
+        }
+        bytes
+    }
+
+    fn prune(&mut self, store: &mut Store, errors: &mut Vec<Error>) {
+        let Some(location) = self.saved else { return };
+        let mut children = match store.load(location).map(|record| record.decode::<Page<K, V>>()) {
+            Ok(Page::Leaf(_)) => return,
+            Ok(Page::Branch(children)) => children,
+            Err(error) => {
+                errors.push(error);
+                Default::default()
+            }
+        };
+        children.iter_mut().for_each(|(_, child)| child.prune(store, errors));
+        children.retain(|(_, child)| child.len > 0);
+        let pruned = if children.is_empty() {
+            Self::saved(SavedMap::default())
+        } else {
+            Self::resident(Page::Branch(children))
+        };
+        if pruned.len < self.len {
+            *self = pruned;
         }
     }
 }

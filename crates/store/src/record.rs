@@ -79,6 +79,12 @@ impl Record {
         matches!(self.0, Content::Resident(_))
     }
 
+    /// `None` if it holds something else.
+    pub fn try_decode<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
+        let Content::Resident(value) = &self.0 else { return None };
+        postcard::from_bytes(value).ok()
+    }
+
     /// # Panics
     /// If the record is not resident, which [`crate::Files::load`] makes it.
     pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> T {
@@ -117,6 +123,21 @@ impl Salt {
         let (checksum, rest) = rest.split_first_chunk()?;
         let value = rest.get(..u32::from_le_bytes(*length) as usize)?;
         (!value.is_empty() && self.checksum(address, value) == u32::from_le_bytes(*checksum)).then_some(value)
+    }
+
+    /// The good records among some bytes, passing over whatever is damaged.
+    pub fn salvage(self, mut address: Address, mut bytes: Bytes) -> Vec<(Location, Record)> {
+        let mut records = Vec::new();
+        while !bytes.is_empty() {
+            let value_bytes = self.verify(address, &bytes).map(<[u8]>::len);
+            let record = bytes.split_to(value_bytes.map_or(1, |length| PREFIX_BYTES + length));
+            let location = Location { address, bytes: record.len() as u32 };
+            records.extend(
+                value_bytes.map(|_| (location, Record(Content::Resident(record.slice(PREFIX_BYTES..))))),
+            );
+            address += location.bytes();
+        }
+        records
     }
 }
 

@@ -24,6 +24,8 @@ pub enum TailEntry {
     Record(Location, Record),
     /// Something is unreadable. A broker stops here; a repair goes on.
     Damage(Error),
+    /// Likewise, where what is unreadable held facts that no checkpoint covers.
+    Gap(Error),
 }
 
 /// Reads the tail. Nothing on disk changes until [`Recovery::finish`].
@@ -148,12 +150,12 @@ impl Recovery {
             Ok(reader) => {
                 let (size, checkpointed) = (reader.file.size()?, store.journal().end() - start);
                 if size < checkpointed {
-                    self.found.push_back(TailEntry::Damage(reader.file.damaged(size)));
+                    self.found.push_back(TailEntry::Gap(reader.file.damaged(size)));
                 }
                 self.reader = Some(reader);
             }
             Err(error) if error.is_damage() => {
-                self.found.push_back(TailEntry::Damage(error));
+                self.found.push_back(TailEntry::Gap(error));
                 if let Some(next) = self.segment_after(start) {
                     self.skip_to(store, next, next)?;
                 }
@@ -175,7 +177,11 @@ impl Recovery {
         }
         match later {
             Some((start, (address, header))) if header.synced > end => {
-                self.found.push_back(TailEntry::Damage(current.file.damaged(fault - current.start)));
+                self.found.push_back(TailEntry::Gap(current.file.damaged(fault - current.start)));
+                let records = current.salvage(end, address)?;
+                self.found.extend(
+                    records.into_iter().map(|(location, record)| TailEntry::Record(location, record)),
+                );
                 self.skip_to(store, start, address)?;
             }
             _ if fault > end => {
@@ -191,15 +197,16 @@ impl Recovery {
         Ok(())
     }
 
-    /// Goes on at `address` in the file that begins at `start`. Only a repair reads so far, and it
-    /// writes elsewhere, so the skipped bytes need no account.
+    /// Goes on at `address`, in the file that begins at `start`. Only a repair reads so far.
     fn skip_to(&mut self, store: &mut Store, start: Address, address: Address) -> Result<()> {
         let journal = store.log_mut(LogKind::Journal);
         if start != journal.open_segment().range.start {
-            journal.open_segment_mut().range.end = start;
+            let end = journal.end();
+            journal.open_segment_mut().grow(start - end);
             journal.begin_segment(Some(FileName::Segment(start)));
         }
-        journal.open_segment_mut().range.end = address;
+        let end = journal.end();
+        journal.open_segment_mut().grow(address - end);
         self.reader = Some(reader(store, start)?);
         Ok(())
     }
