@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use amq_protocol::protocol::{AMQPClass, access, basic, channel, confirm, exchange, queue};
+use amq_protocol::protocol::{AMQPClass, access, basic, channel, confirm, exchange, queue, tx};
 use bytes::Buf;
 use plaitmq_broker::{Step, Turn};
 use plaitmq_engine::{ChannelId, ConsumerId, HostId};
 
-use crate::exception::{Code, Result, not_implemented};
+use crate::exception::{Code, Result};
 use crate::frame::{self, Frame, method, put_method};
-use crate::publish::{Confirms, Incoming};
+use crate::publish::{Incoming, Mode};
 use crate::session::Connection;
 
 pub(crate) struct Channel {
@@ -17,9 +17,12 @@ pub(crate) struct Channel {
     pub id: ChannelId,
     pub is_closed: bool,
     pub incoming: Incoming,
-    pub confirms: Option<Confirms>,
+    pub mode: Mode,
     /// By consumer tag.
     pub consumers: BTreeMap<String, ConsumerId>,
+    /// The consumer of direct replies, and the queue behind it.
+    pub reply_consumer: Option<(ConsumerId, String)>,
+    /// For each consumer.
     pub prefetch: Option<u32>,
     /// What an empty queue name stands for.
     pub last_queue: Option<String>,
@@ -33,7 +36,8 @@ impl Channel {
             id,
             is_closed: false,
             incoming,
-            confirms: None,
+            mode: Mode::Plain,
+            reply_consumer: None,
             consumers,
             prefetch: None,
             last_queue: None,
@@ -60,6 +64,7 @@ impl Call<'_, '_> {
                 Err(Code::UnexpectedFrame
                     .because("expected the rest of a message, got a method frame instead"))
             }
+            _ if frame.method_ids()?.0 == frame::TX_COMMIT => self.commit(),
             _ => self.method_frame(frame).map(|()| None),
         }
     }
@@ -115,15 +120,14 @@ impl Call<'_, '_> {
             }
             AMQPClass::Exchange(exchange::AMQPMethod::Declare(declare)) => self.declare_exchange(&declare)?,
             AMQPClass::Exchange(exchange::AMQPMethod::Delete(delete)) => self.delete_exchange(&delete)?,
-            AMQPClass::Exchange(exchange::AMQPMethod::Bind(_) | exchange::AMQPMethod::Unbind(_)) => {
-                return Err(not_implemented("bindings between exchanges"));
-            }
+            AMQPClass::Exchange(exchange::AMQPMethod::Bind(bind)) => self.bind_exchange(&bind)?,
+            AMQPClass::Exchange(exchange::AMQPMethod::Unbind(unbind)) => self.unbind_exchange(&unbind)?,
             AMQPClass::Queue(queue::AMQPMethod::Declare(declare)) => self.declare_queue(&declare)?,
             AMQPClass::Queue(queue::AMQPMethod::Bind(bind)) => self.bind_queue(&bind)?,
             AMQPClass::Queue(queue::AMQPMethod::Unbind(unbind)) => self.unbind_queue(&unbind)?,
             AMQPClass::Queue(queue::AMQPMethod::Purge(purge)) => self.purge_queue(&purge)?,
             AMQPClass::Queue(queue::AMQPMethod::Delete(delete)) => self.delete_queue(&delete)?,
-            AMQPClass::Basic(basic::AMQPMethod::Qos(qos)) => self.qos(&qos)?,
+            AMQPClass::Basic(basic::AMQPMethod::Qos(qos)) => self.qos(&qos),
             AMQPClass::Basic(basic::AMQPMethod::Consume(consume)) => self.consume(&consume)?,
             AMQPClass::Basic(basic::AMQPMethod::Cancel(cancel)) => self.cancel(cancel),
             // Some clients answer a cancel of ours, although it asks for no answer.
@@ -133,8 +137,9 @@ impl Call<'_, '_> {
             AMQPClass::Basic(basic::AMQPMethod::RecoverAsync(recover)) => {
                 self.recover(recover.requeue, true)?
             }
-            AMQPClass::Confirm(confirm::AMQPMethod::Select(select)) => self.select_confirms(select.nowait),
-            AMQPClass::Tx(_) => return Err(not_implemented("transactions")),
+            AMQPClass::Confirm(confirm::AMQPMethod::Select(select)) => self.select_confirms(select.nowait)?,
+            AMQPClass::Tx(tx::AMQPMethod::Select(_)) => self.select_transactions()?,
+            AMQPClass::Tx(tx::AMQPMethod::Rollback(_)) => self.roll_back()?,
             _ => return Err(Code::CommandInvalid.because("a client may not send this method on a channel")),
         }
         Ok(())

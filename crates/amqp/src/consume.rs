@@ -2,11 +2,15 @@
 
 use amq_protocol::protocol::basic;
 use bytes::{Buf, BufMut};
-use plaitmq_engine::{ConsumerId, ConsumerOptions, Delivery, DropReason, InExclusiveUse, Outcome};
-use plaitmq_message::Format;
+use plaitmq_engine::{
+    ConsumerId, ConsumerOptions, Delivery, InExclusiveUse, Outcome, QueueId, QueueSettings,
+};
+use plaitmq_message::{Cause, Format, Message};
 
+use crate::annotate::annotated_properties;
 use crate::arguments;
 use crate::channel::Call;
+use crate::envelope::DIRECT_REPLY;
 use crate::exception::{Code, Result, not_implemented};
 use crate::frame::{self, method, put_content, put_method, put_raw_method, put_short_string};
 use crate::session::Connection;
@@ -15,32 +19,33 @@ use crate::topology::generated_name;
 pub(crate) struct Consumer {
     pub channel: u16,
     pub tag: String,
+    shows_failures: bool,
 }
 
 /// A `basic.get` whose message is on its way as an event.
 pub(crate) struct PendingGet {
     channel: u16,
     remaining: u32,
+    shows_failures: bool,
 }
 
 impl Call<'_, '_> {
-    /// Celery changes the prefetch of a consumer that is running, so those are changed too.
-    pub fn qos(&mut self, qos: &basic::Qos) -> Result<()> {
+    /// Celery changes the prefetch of a consumer that is running, so either kind does that.
+    pub fn qos(&mut self, qos: &basic::Qos) {
+        let prefetch = (qos.prefetch_count > 0).then_some(qos.prefetch_count.into());
         if qos.global {
-            return Err(not_implemented("a prefetch shared by a channel (global=true)"));
-        }
-        self.channel.prefetch = (qos.prefetch_count > 0).then_some(qos.prefetch_count.into());
-        for consumer in self.channel.consumers.values() {
-            self.turn.engine.set_prefetch(*consumer, self.channel.prefetch);
+            self.turn.engine.set_channel_prefetch(self.channel.id, prefetch);
+        } else {
+            self.channel.prefetch = prefetch;
+            self.channel
+                .consumers
+                .values()
+                .for_each(|consumer| self.turn.engine.set_prefetch(*consumer, prefetch));
         }
         put_method(self.turn.output.buffer(), self.channel.number, &method!(Basic, basic::QosOk {}));
-        Ok(())
     }
 
     pub fn consume(&mut self, consume: &basic::Consume) -> Result<()> {
-        let name = self.queue_name(consume.queue.as_str())?;
-        let queue = self.queue(&name)?;
-        arguments::check_consumer(&consume.arguments)?;
         let tag = match consume.consumer_tag.as_str() {
             "" => generated_name("amq.ctag-"),
             tag if self.channel.consumers.contains_key(tag) => {
@@ -48,23 +53,63 @@ impl Call<'_, '_> {
             }
             tag => tag.into(),
         };
+        let is_for_replies = consume.queue.as_str() == DIRECT_REPLY;
+        let name = if is_for_replies {
+            self.create_reply_queue(consume)?
+        } else {
+            self.queue_name(consume.queue.as_str())?
+        };
+        let (queue, place) = (self.queue(&name)?, self.describe("queue", &name));
         let options = ConsumerOptions {
             prefetch: self.channel.prefetch,
             is_auto_ack: consume.no_ack,
             is_exclusive: consume.exclusive,
+            priority: if is_for_replies {
+                0
+            } else {
+                arguments::consumer_priority(&place, &consume.arguments)?
+            },
         };
-        let id = self.turn.engine.consume(self.channel.id, queue, options).map_err(|InExclusiveUse| {
-            Code::AccessRefused.because(format!("{} in exclusive use", self.describe("queue", &name)))
-        })?;
+        let id = self.turn.engine.consume(self.channel.id, queue, options);
+        let id =
+            id.map_err(|InExclusiveUse| Code::AccessRefused.because(format!("{place} in exclusive use")))?;
         self.reply(consume.nowait, &method!(Basic, basic::ConsumeOk { consumer_tag: tag.as_str().into() }));
         self.channel.consumers.insert(tag.clone(), id);
-        self.connection.consumers.insert(id, Consumer { channel: self.channel.number, tag });
+        self.connection.consumers.insert(
+            id,
+            Consumer { channel: self.channel.number, tag, shows_failures: self.shows_failures(queue) },
+        );
+        if is_for_replies {
+            self.channel.reply_consumer = Some((id, name));
+        }
         Ok(())
+    }
+
+    /// Direct replies go through a queue that lives as long as their consumer.
+    fn create_reply_queue(&mut self, consume: &basic::Consume) -> Result<String> {
+        if !consume.no_ack {
+            return Err(Code::PreconditionFailed.because("reply consumer cannot acknowledge"));
+        }
+        if self.channel.reply_consumer.is_some() {
+            return Err(Code::PreconditionFailed.because("reply consumer already set"));
+        }
+        let name = generated_name(&format!("{DIRECT_REPLY}."));
+        let settings =
+            QueueSettings { owner: Some(self.turn.client), is_auto_delete: true, ..Default::default() };
+        self.turn.engine.create_queue(self.host, &name, settings);
+        Ok(name)
+    }
+
+    /// Whether deliveries carry `x-delivery-count`.
+    fn shows_failures(&self, queue: QueueId) -> bool {
+        let settings = self.turn.engine.queue_settings(queue);
+        settings.persists_all || settings.failures_max.is_some()
     }
 
     pub fn cancel(&mut self, cancel: basic::Cancel) {
         if let Some(id) = self.channel.consumers.remove(cancel.consumer_tag.as_str()) {
             self.connection.consumers.remove(&id);
+            self.channel.reply_consumer.take_if(|(consumer, _)| *consumer == id);
             self.turn.engine.cancel_consumer(id);
         }
         self.reply(cancel.nowait, &method!(Basic, basic::CancelOk { consumer_tag: cancel.consumer_tag }));
@@ -73,8 +118,12 @@ impl Call<'_, '_> {
     pub fn get(&mut self, get: &basic::Get) -> Result<()> {
         let queue = self.queue(&self.queue_name(get.queue.as_str())?)?;
         if self.turn.engine.get(self.channel.id, queue, get.no_ack) {
-            let remaining = count(self.turn.engine.queue(queue).ready);
-            self.connection.pending_get = Some(PendingGet { channel: self.channel.number, remaining });
+            let remaining = count(self.turn.engine.queue(queue).waiting);
+            self.connection.pending_get = Some(PendingGet {
+                channel: self.channel.number,
+                remaining,
+                shows_failures: self.shows_failures(queue),
+            });
         } else {
             put_method(self.turn.output.buffer(), self.channel.number, &method!(Basic, basic::GetEmpty {}));
         }
@@ -86,8 +135,7 @@ impl Call<'_, '_> {
     pub fn settle(&mut self, method: (u16, u16), mut arguments: &[u8]) -> Result<()> {
         let (tag, flags) = (arguments.try_get_u64()?, arguments.try_get_u8()?);
         let (first_flag, second_flag) = (flags & 1 != 0, flags & 2 != 0);
-        let refusal =
-            |requeue| if requeue { Outcome::Failed } else { Outcome::Dropped(DropReason::Rejected) };
+        let refusal = |requeue| if requeue { Outcome::Failed } else { Outcome::Dead(Cause::Rejected) };
         let (is_multiple, outcome) = match method {
             frame::BASIC_ACK => (first_flag, Outcome::Acknowledged),
             frame::BASIC_NACK => (first_flag, refusal(second_flag)),
@@ -109,7 +157,7 @@ impl Call<'_, '_> {
         if !requeue {
             return Err(Code::NotImplemented.because("requeue=false"));
         }
-        self.turn.engine.settle(self.channel.id, .., Outcome::Failed);
+        self.turn.engine.settle_now(self.channel.id, .., Outcome::Failed);
         self.reply(nowait, &method!(Basic, basic::RecoverOk {}));
         Ok(())
     }
@@ -131,21 +179,23 @@ impl Connection {
             put_short_string(buffer, message.exchange);
             put_short_string(buffer, message.routing_key);
         };
-        let channel = if let Some(id) = delivery.consumer {
+        let (channel, shows_failures) = if let Some(id) = delivery.consumer {
             let consumer = &self.consumers[&id];
             put_raw_method(buffer, consumer.channel, frame::BASIC_DELIVER, |buffer| {
                 put_short_string(buffer, &consumer.tag);
                 put_common_fields(buffer);
             });
-            consumer.channel
+            (consumer.channel, consumer.shows_failures)
         } else {
             let get = self.pending_get.take().expect("a delivery without a consumer answers a get");
             put_raw_method(buffer, get.channel, frame::BASIC_GET_OK, |buffer| {
                 put_common_fields(buffer);
                 buffer.put_u32(get.remaining);
             });
-            get.channel
+            (get.channel, get.shows_failures)
         };
+        let annotated = annotated_properties(&message, if shows_failures { delivery.failures } else { 0 });
+        let message = Message { headers: annotated.as_deref().unwrap_or(message.headers), ..message };
         put_content(buffer, channel, &message, self.terms.frame_bytes_max);
         Ok(())
     }

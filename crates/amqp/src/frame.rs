@@ -3,7 +3,7 @@
 use amq_protocol::frame::WriteContext;
 use amq_protocol::protocol::{AMQPClass, gen_class, parse_class};
 use bytes::{Buf, BufMut};
-use plaitmq_broker::wire::{Take, with_u32_length};
+use plaitmq_broker::wire::with_u32_length;
 use plaitmq_message::Message;
 
 use crate::exception::{Code, Result};
@@ -27,6 +27,7 @@ pub(crate) const BASIC_GET_OK: (u16, u16) = (BASIC, 71);
 pub(crate) const BASIC_ACK: (u16, u16) = (BASIC, 80);
 pub(crate) const BASIC_REJECT: (u16, u16) = (BASIC, 90);
 pub(crate) const BASIC_NACK: (u16, u16) = (BASIC, 120);
+pub(crate) const TX_COMMIT: (u16, u16) = (90, 20);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Frame<'a> {
@@ -74,12 +75,6 @@ impl<'a> Frame<'a> {
             }
         }
     }
-}
-
-#[inline]
-pub(crate) fn take_short_string<'a>(input: &mut &'a [u8]) -> Result<&'a str> {
-    str::from_utf8(input.take_u8_slice()?)
-        .map_err(|_| Code::SyntaxError.because("a name or a routing key is not UTF-8"))
 }
 
 /// Other protocols allow longer names, which are cut.

@@ -3,9 +3,11 @@
 //! Control methods go through `amq-protocol`. Publishing, delivering and acknowledging are written
 //! by hand, to allocate nothing for each message.
 
+mod annotate;
 mod arguments;
 mod channel;
 mod consume;
+mod envelope;
 mod exception;
 mod frame;
 mod handshake;
@@ -15,4 +17,5 @@ mod session;
 mod table;
 mod topology;
 
+pub use envelope::read_properties;
 pub use session::AmqpSession;

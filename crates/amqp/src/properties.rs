@@ -1,10 +1,10 @@
 //! The basic class's properties: a word of flags, then each property that is present.
 
-use bytes::Buf;
+use bytes::{Buf, BufMut};
 use plaitmq_broker::wire::Take;
+use plaitmq_message::Message;
 
 use crate::exception::{Code, Result};
-use crate::table;
 
 /// In the order of their flags, from the highest bit down.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,6 +71,28 @@ impl<'a> Properties<'a> {
         self.0[property as usize]
     }
 
+    pub fn of(message: &Message<'a>) -> Self {
+        Self::parse(message.headers).expect("stored properties were checked")
+    }
+
+    pub fn set(&mut self, property: Property, value: Option<&'a [u8]>) {
+        self.0[property as usize] = value;
+    }
+
+    pub fn put(&self, buffer: &mut Vec<u8>) {
+        let present =
+            || Property::ALL.into_iter().zip(self.0).filter_map(|(property, value)| Some((property, value?)));
+        buffer.put_u16(present().map(|(property, _)| 0x8000 >> property as u16).sum());
+        for (property, value) in present() {
+            match property {
+                Property::Headers => buffer.put_u32(value.len() as u32),
+                Property::DeliveryMode | Property::Priority | Property::Timestamp => {}
+                _ => buffer.put_u8(value.len() as u8),
+            }
+            buffer.extend_from_slice(value);
+        }
+    }
+
     #[inline]
     pub fn priority(&self) -> Option<u8> {
         self.get(Property::Priority).map(|bytes| bytes[0])
@@ -84,12 +106,4 @@ impl<'a> Properties<'a> {
 
 fn malformed() -> crate::exception::Exception {
     Code::FrameError.because("the message's properties do not match their flags")
-}
-
-/// See [`table::normalize`].
-pub(crate) fn normalize_headers(encoded: &mut [u8]) -> Result<()> {
-    let Some(headers) = Properties::parse(encoded)?.get(Property::Headers) else { return Ok(()) };
-    let start = headers.as_ptr().addr() - encoded.as_ptr().addr();
-    let range = start..start + headers.len();
-    table::normalize(&mut encoded[range])
 }

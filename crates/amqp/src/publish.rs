@@ -1,15 +1,17 @@
 //! Publishing: a method, a header and body frames make a message; confirms and returns answer it.
 
-use amq_protocol::protocol::{basic, confirm, connection};
+use amq_protocol::protocol::{basic, confirm, connection, tx};
 use bytes::{Buf, BufMut};
+use plaitmq_broker::wire::Take;
 use plaitmq_broker::{Step, Turn};
-use plaitmq_engine::DiskFull;
-use plaitmq_message::{BODY_BYTES_MAX, Format, Message};
+use plaitmq_engine::{Accepted, CommitError};
+use plaitmq_message::{Attributes, BODY_BYTES_MAX, Format, Message};
 
 use crate::channel::{Call, Channel};
-use crate::exception::{Code, Result, not_implemented};
-use crate::frame::{self, method, put_content, put_method, put_raw_method, take_short_string};
-use crate::properties::{Properties, Property, normalize_headers};
+use crate::envelope::Envelope;
+use crate::exception::{Code, Result};
+use crate::frame::{self, method, put_content, put_method, put_raw_method};
+use crate::session::Connection;
 
 const MANDATORY: u8 = 1;
 const IMMEDIATE: u8 = 2;
@@ -21,9 +23,7 @@ pub(crate) struct Incoming {
     exchange: String,
     routing_key: String,
     is_mandatory: bool,
-    properties: Vec<u8>,
-    is_persistent: bool,
-    priority: Option<u8>,
+    envelope: Envelope,
     body_bytes: usize,
     /// Unused while a body fits one frame.
     body: Vec<u8>,
@@ -50,6 +50,13 @@ impl Incoming {
     }
 }
 
+/// How a channel's publishes are answered.
+pub(crate) enum Mode {
+    Plain,
+    Confirming(Confirms),
+    Transactional,
+}
+
 /// Publishes are confirmed in order, all of a turn's in one frame.
 #[derive(Default)]
 pub(crate) struct Confirms {
@@ -58,34 +65,117 @@ pub(crate) struct Confirms {
     needs_commit: bool,
 }
 
+impl Confirms {
+    fn send(&mut self, method: (u16, u16), channel: u16, turn: &mut Turn<'_>) {
+        if self.published > self.confirmed {
+            let buffer = if self.needs_commit { turn.after_commit() } else { turn.output.buffer() };
+            put_raw_method(buffer, channel, method, |buffer| {
+                buffer.put_u64(self.published);
+                buffer.put_u8((self.published > self.confirmed + 1).into());
+            });
+            (self.confirmed, self.needs_commit) = (self.published, false);
+        }
+    }
+}
+
 impl Channel {
     pub fn send_confirms(&mut self, turn: &mut Turn<'_>) {
-        let Some(confirms) =
-            self.confirms.as_mut().filter(|confirms| confirms.published > confirms.confirmed)
-        else {
-            return;
-        };
-        let buffer = if confirms.needs_commit { turn.after_commit() } else { turn.output.buffer() };
-        put_raw_method(buffer, self.number, frame::BASIC_ACK, |buffer| {
-            buffer.put_u64(confirms.published);
-            buffer.put_u8((confirms.published > confirms.confirmed + 1).into());
-        });
-        (confirms.confirmed, confirms.needs_commit) = (confirms.published, false);
+        if let Mode::Confirming(confirms) = &mut self.mode {
+            confirms.send(frame::BASIC_ACK, self.number, turn);
+        }
+    }
+}
+
+impl Connection {
+    /// Tells the client when a full disk begins to hold it up, and when that ends.
+    #[inline]
+    fn set_blocked(&mut self, is_blocked: bool, buffer: &mut Vec<u8>) {
+        if std::mem::replace(&mut self.is_blocked, is_blocked) != is_blocked
+            && self.terms.wants_blocked_notice
+        {
+            let notice = match is_blocked {
+                true => method!(Connection, connection::Blocked { reason: "low on disk".into() }),
+                false => method!(Connection, connection::Unblocked {}),
+            };
+            put_method(buffer, 0, &notice);
+        }
+    }
+
+    fn put_return(&self, channel: u16, message: &Message<'_>, buffer: &mut Vec<u8>) {
+        let (exchange, routing_key) = (message.exchange.into(), message.routing_key.into());
+        put_method(
+            buffer,
+            channel,
+            &method!(
+                Basic,
+                basic::Return { reply_code: 312, reply_text: "NO_ROUTE".into(), exchange, routing_key }
+            ),
+        );
+        put_content(buffer, channel, message, self.terms.frame_bytes_max);
     }
 }
 
 impl Call<'_, '_> {
-    pub fn select_confirms(&mut self, nowait: bool) {
-        self.channel.confirms.get_or_insert_default();
+    pub fn select_confirms(&mut self, nowait: bool) -> Result<()> {
+        match self.channel.mode {
+            Mode::Plain => self.channel.mode = Mode::Confirming(Confirms::default()),
+            Mode::Confirming(_) => {}
+            Mode::Transactional => {
+                return Err(Code::PreconditionFailed.because("cannot switch from tx to confirm mode"));
+            }
+        }
         self.reply(nowait, &method!(Confirm, confirm::SelectOk {}));
+        Ok(())
+    }
+
+    pub fn select_transactions(&mut self) -> Result<()> {
+        if let Mode::Confirming(_) = self.channel.mode {
+            return Err(Code::PreconditionFailed.because("cannot switch from confirm to tx mode"));
+        }
+        self.channel.mode = Mode::Transactional;
+        self.turn.engine.begin_transactions(self.channel.id);
+        self.reply(false, &method!(Tx, tx::SelectOk {}));
+        Ok(())
+    }
+
+    pub fn commit(&mut self) -> Result<Option<Step>> {
+        self.check_transactional()?;
+        let outcome = self.turn.engine.commit(self.channel.id);
+        self.connection.set_blocked(matches!(outcome, Err(CommitError::DiskFull)), self.turn.output.buffer());
+        match outcome {
+            Ok(returned) => {
+                for send in returned {
+                    self.connection.put_return(
+                        self.channel.number,
+                        &send.message(),
+                        self.turn.output.buffer(),
+                    );
+                }
+                self.reply(false, &method!(Tx, tx::CommitOk {}));
+                Ok(None)
+            }
+            Err(CommitError::DiskFull) => Ok(Some(Step::Blocked)),
+            Err(CommitError::QueueFull(queue)) => {
+                let place = self.describe("queue", self.turn.engine.queue(queue).name);
+                Err(Code::PreconditionFailed
+                    .because(format!("the transaction was rolled back, because {place} is full")))
+            }
+        }
+    }
+
+    pub fn roll_back(&mut self) -> Result<()> {
+        self.check_transactional()?;
+        self.turn.engine.roll_back(self.channel.id);
+        self.reply(false, &method!(Tx, tx::RollbackOk {}));
+        Ok(())
     }
 
     #[inline]
     pub fn publish(&mut self, mut arguments: &[u8]) -> Result<()> {
         let incoming = &mut self.channel.incoming;
         let _ticket = arguments.try_get_u16()?;
-        take_short_string(&mut arguments)?.clone_into(&mut incoming.exchange);
-        take_short_string(&mut arguments)?.clone_into(&mut incoming.routing_key);
+        take_name(&mut arguments, &mut incoming.exchange)?;
+        take_name(&mut arguments, &mut incoming.routing_key)?;
         let flags = arguments.try_get_u8()?;
         if flags & IMMEDIATE != 0 {
             return Err(Code::NotImplemented.because("immediate=true"));
@@ -107,23 +197,8 @@ impl Call<'_, '_> {
                 format!("message size {body_bytes} is larger than configured max size {BODY_BYTES_MAX}");
             return Err(Code::PreconditionFailed.because(detail));
         }
-        let properties = Properties::parse(payload)?;
-        if let Some(user_id) =
-            properties.get(Property::UserId).filter(|user_id| *user_id != self.connection.terms.user)
-        {
-            let [user_id, user] = [user_id, &self.connection.terms.user].map(String::from_utf8_lossy);
-            return Err(Code::PreconditionFailed.because(format!(
-                "user_id property set to '{user_id}' but authenticated user was '{user}'"
-            )));
-        }
-        if properties.get(Property::Expiration).is_some() {
-            return Err(not_implemented("the expiration property"));
-        }
-        payload.clone_into(&mut incoming.properties);
-        if properties.get(Property::Headers).is_some() {
-            normalize_headers(&mut incoming.properties)?;
-        }
-        (incoming.is_persistent, incoming.priority) = (properties.is_persistent(), properties.priority());
+        let reply_queue = self.channel.reply_consumer.as_ref().map(|(_, queue)| queue.as_str());
+        incoming.envelope.read(payload, &self.connection.terms.user, reply_queue)?;
         incoming.body_bytes = body_bytes as usize;
         if body_bytes == 0 {
             return self.complete(&[]);
@@ -146,6 +221,8 @@ impl Call<'_, '_> {
         if payload.len() == incoming.body_bytes {
             return self.complete(payload);
         }
+        // Growing in few steps saves copies, and a false size still costs only a multiple of what came.
+        incoming.body.reserve((incoming.body_bytes - earlier_bytes).min(8 * (earlier_bytes + payload.len())));
         incoming.body.extend_from_slice(payload);
         if incoming.body.len() < incoming.body_bytes {
             return Ok(None);
@@ -169,47 +246,69 @@ impl Call<'_, '_> {
             return Err(Code::AccessRefused.because(format!("cannot publish to internal {place}")));
         }
         let message = Message {
-            is_durable: incoming.is_persistent,
-            priority: incoming.priority,
+            format: Format::Amqp,
+            is_durable: incoming.envelope.is_persistent,
+            priority: incoming.envelope.priority,
             exchange: &incoming.exchange,
             routing_key: &incoming.routing_key,
-            ..Message::new(Format::Amqp, &incoming.properties, body)
+            attributes: Attributes::new(&incoming.envelope.attributes),
+            headers: &incoming.envelope.properties,
+            body,
         };
-        let outcome = self.turn.engine.publish(exchange, &message);
-        let (buffer, connection) = (self.turn.output.buffer(), &mut *self.connection);
-        if std::mem::replace(&mut connection.is_blocked, outcome.is_err()) != outcome.is_err()
-            && connection.terms.wants_blocked_notice
-        {
-            put_method(
-                buffer,
-                0,
-                &match outcome {
-                    Ok(_) => method!(Connection, connection::Unblocked {}),
-                    Err(DiskFull) => {
-                        method!(Connection, connection::Blocked { reason: "low on disk".into() })
-                    }
-                },
+        if let Mode::Transactional = self.channel.mode {
+            let outcome = self.turn.engine.publish_in_transaction(
+                self.channel.id,
+                exchange,
+                &message,
+                incoming.is_mandatory,
             );
-        }
-        let Ok(accepted) = outcome else { return Ok(Some(Step::Blocked)) };
-
-        if accepted.handle.is_none() && incoming.is_mandatory {
-            let (exchange, routing_key) = (message.exchange.into(), message.routing_key.into());
-            let returned = method!(
-                Basic,
-                basic::Return { reply_code: 312, reply_text: "NO_ROUTE".into(), exchange, routing_key }
-            );
-            put_method(buffer, self.channel.number, &returned);
-            put_content(buffer, self.channel.number, &message, connection.terms.frame_bytes_max);
-        }
-        if let Some(confirms) = &mut self.channel.confirms {
-            if confirms.published == confirms.confirmed {
-                connection.unconfirmed.push(self.channel.number);
+            outcome.map_err(|too_large| Code::PreconditionFailed.because(too_large.to_string()))?;
+        } else {
+            let outcome = self.turn.engine.publish(exchange, &message);
+            self.connection.set_blocked(outcome.is_err(), self.turn.output.buffer());
+            let Ok(accepted) = outcome else { return Ok(Some(Step::Blocked)) };
+            if !accepted.is_routed && incoming.is_mandatory {
+                self.connection.put_return(self.channel.number, &message, self.turn.output.buffer());
             }
-            confirms.published += 1;
-            confirms.needs_commit |= accepted.is_journalled;
+            self.confirm(accepted);
         }
         self.channel.incoming.awaits = Awaits::Method;
         Ok(None)
     }
+
+    #[inline]
+    fn confirm(&mut self, accepted: Accepted) {
+        let (Mode::Confirming(confirms), number) = (&mut self.channel.mode, self.channel.number) else {
+            return;
+        };
+        if accepted.is_refused {
+            confirms.send(frame::BASIC_ACK, number, self.turn);
+        } else if confirms.published == confirms.confirmed {
+            self.connection.unconfirmed.push(number);
+        }
+        confirms.published += 1;
+        confirms.needs_commit |= accepted.is_journalled;
+        if accepted.is_refused {
+            confirms.send(frame::BASIC_NACK, number, self.turn);
+        }
+    }
+
+    fn check_transactional(&self) -> Result<()> {
+        match self.channel.mode {
+            Mode::Transactional => Ok(()),
+            _ => Err(Code::PreconditionFailed.because("channel is not transactional")),
+        }
+    }
+}
+
+/// Most often a name is that of the message before, which is known to be good.
+#[inline]
+fn take_name(input: &mut &[u8], name: &mut String) -> Result<()> {
+    let bytes = input.take_u8_slice()?;
+    if bytes != name.as_bytes() {
+        str::from_utf8(bytes)
+            .map_err(|_| Code::SyntaxError.because("an exchange's name or a routing key is not UTF-8"))?
+            .clone_into(name);
+    }
+    Ok(())
 }

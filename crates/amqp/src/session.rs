@@ -207,6 +207,7 @@ impl Session for AmqpSession {
                 let consumer = self.connection.consumer_cancelled(*id, output.buffer());
                 if let Some(Some(channel)) = self.channels.get_mut(&consumer.channel) {
                     channel.consumers.remove(&consumer.tag);
+                    channel.reply_consumer.take_if(|(consumer, _)| consumer == id);
                 }
                 Ok(())
             }

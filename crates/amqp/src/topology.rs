@@ -1,11 +1,13 @@
 //! Declaring, binding and deleting exchanges and queues.
 
 use amq_protocol::protocol::{exchange, queue};
-use plaitmq_engine::{ExchangeId, QueueId};
+use amq_protocol::types::FieldTable;
+use plaitmq_engine::{Destination, ExchangeId, Pattern, QueueId};
 
 use crate::arguments;
 use crate::channel::Call;
 use crate::consume::count;
+use crate::envelope::DIRECT_REPLY;
 use crate::exception::{Code, Exception, Result};
 use crate::frame::method;
 
@@ -41,7 +43,7 @@ impl Call<'_, '_> {
             self.exchange(name)?;
         } else {
             let place = self.describe("exchange", name);
-            let settings = arguments::exchange_settings(declare)?;
+            let settings = arguments::exchange_settings(&place, declare)?;
             match self.turn.engine.find_exchange(self.host, name) {
                 Some(id) => {
                     arguments::check_same_exchange(&place, &settings, self.turn.engine.exchange(id).settings)?
@@ -71,6 +73,9 @@ impl Call<'_, '_> {
     }
 
     pub fn declare_queue(&mut self, declare: &queue::Declare) -> Result<()> {
+        if declare.queue.as_str().starts_with(DIRECT_REPLY) {
+            return self.declare_reply_queue(declare);
+        }
         let (name, id) = if declare.passive {
             let name = self.queue_name(declare.queue.as_str())?;
             let id = self.queue(&name)?;
@@ -81,8 +86,9 @@ impl Call<'_, '_> {
             let id = self.ensure_queue(&name, declare)?;
             (name, id)
         };
+        self.turn.engine.mark_used(id);
         let info = self.turn.engine.queue(id);
-        let (message_count, consumer_count) = (count(info.ready), count(info.consumers as u64));
+        let (message_count, consumer_count) = (count(info.waiting), count(info.consumers as u64));
         self.reply(
             declare.nowait,
             &method!(Queue, queue::DeclareOk { queue: name.as_str().into(), message_count, consumer_count }),
@@ -91,23 +97,80 @@ impl Call<'_, '_> {
         Ok(())
     }
 
+    /// Spring asks for the bare name to learn whether direct replies work, and a server asks for a
+    /// client's to learn whether that still listens.
+    fn declare_reply_queue(&mut self, declare: &queue::Declare) -> Result<()> {
+        let name = declare.queue.as_str();
+        if name != DIRECT_REPLY && self.turn.engine.find_queue(self.host, name).is_none() {
+            return Err(self.not_found("queue", name));
+        }
+        self.reply(
+            declare.nowait,
+            &method!(Queue, queue::DeclareOk { queue: name.into(), message_count: 0, consumer_count: 1 }),
+        );
+        Ok(())
+    }
+
     pub fn bind_queue(&mut self, bind: &queue::Bind) -> Result<()> {
-        let exchange = named_exchange(bind.exchange.as_str())?;
+        let source = named_exchange(bind.exchange.as_str())?;
         let (name, key) = self.binding_names(bind.queue.as_str(), bind.routing_key.as_str())?;
-        let (exchange, queue) = (self.exchange(exchange)?, self.queue(&name)?);
-        self.turn.engine.bind(queue, exchange, &key);
+        let (source, queue) = (self.exchange(source)?, self.queue(&name)?);
+        self.turn.engine.bind(
+            Destination::Queue(queue),
+            source,
+            self.pattern(source, &key, &bind.arguments)?,
+        );
         self.reply(bind.nowait, &method!(Queue, queue::BindOk {}));
         Ok(())
     }
 
+    pub fn bind_exchange(&mut self, bind: &exchange::Bind) -> Result<()> {
+        let (source, destination) =
+            (named_exchange(bind.source.as_str())?, named_exchange(bind.destination.as_str())?);
+        let (source, destination) = (self.exchange(source)?, self.exchange(destination)?);
+        self.turn.engine.bind(
+            Destination::Exchange(destination),
+            source,
+            self.pattern(source, bind.routing_key.as_str(), &bind.arguments)?,
+        );
+        self.reply(bind.nowait, &method!(Exchange, exchange::BindOk {}));
+        Ok(())
+    }
+
     pub fn unbind_queue(&mut self, unbind: &queue::Unbind) -> Result<()> {
-        let exchange = self.turn.engine.find_exchange(self.host, named_exchange(unbind.exchange.as_str())?);
+        let source = named_exchange(unbind.exchange.as_str())?;
         let (name, key) = self.binding_names(unbind.queue.as_str(), unbind.routing_key.as_str())?;
-        if let Some((queue, exchange)) = self.queue_if_any(&name)?.zip(exchange) {
-            self.turn.engine.unbind(queue, exchange, &key);
-        }
+        self.unbind(self.queue_if_any(&name)?.map(Destination::Queue), source, &key, &unbind.arguments);
         self.reply(false, &method!(Queue, queue::UnbindOk {}));
         Ok(())
+    }
+
+    pub fn unbind_exchange(&mut self, unbind: &exchange::Unbind) -> Result<()> {
+        let source = named_exchange(unbind.source.as_str())?;
+        let destination =
+            self.turn.engine.find_exchange(self.host, named_exchange(unbind.destination.as_str())?);
+        self.unbind(
+            destination.map(Destination::Exchange),
+            source,
+            unbind.routing_key.as_str(),
+            &unbind.arguments,
+        );
+        self.reply(unbind.nowait, &method!(Exchange, exchange::UnbindOk {}));
+        Ok(())
+    }
+
+    /// What cannot be bound is not, which is no error.
+    fn unbind(&mut self, destination: Option<Destination>, source: &str, key: &str, arguments: &FieldTable) {
+        if let Some((destination, source)) =
+            destination.zip(self.turn.engine.find_exchange(self.host, source))
+            && let Ok(pattern) = self.pattern(source, key, arguments)
+        {
+            self.turn.engine.unbind(destination, source, pattern);
+        }
+    }
+
+    fn pattern(&self, source: ExchangeId, key: &str, table: &FieldTable) -> Result<Pattern> {
+        arguments::pattern(&self.turn.engine.exchange(source).settings.kind, key, table)
     }
 
     pub fn purge_queue(&mut self, purge: &queue::Purge) -> Result<()> {
@@ -125,7 +188,7 @@ impl Call<'_, '_> {
             if delete.if_unused && info.consumers > 0 {
                 return Err(Code::PreconditionFailed.because(format!("{place} in use")));
             }
-            if delete.if_empty && info.ready > 0 {
+            if delete.if_empty && info.waiting > 0 {
                 return Err(Code::PreconditionFailed.because(format!("{place} not empty")));
             }
             message_count = count(self.turn.engine.delete_queue(id));

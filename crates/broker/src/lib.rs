@@ -18,7 +18,7 @@ use std::time::Duration;
 
 pub use access::{Access, Peer, Refusal};
 pub use output::Output;
-use plaitmq_engine::{Engine, Retention};
+use plaitmq_engine::{Config, Engine};
 use plaitmq_store::{Limits, OsDisk};
 pub use session::{HANDSHAKE_MS, Interruption, Pulse, Session, Step, Turn};
 use shared::{Clock, Shared};
@@ -37,11 +37,11 @@ pub struct Broker {
 
 impl Broker {
     /// Recovers the data directory, or starts one.
-    pub fn open(data_dir: &Path, retention: Retention, access: Access) -> plaitmq_store::Result<Self> {
+    pub fn open(data_dir: &Path, config: &Config, access: Access) -> plaitmq_store::Result<Self> {
         let disk = Arc::new(OsDisk::own(data_dir)?);
         let limits = Limits::for_disk(&*disk);
         let clock = Clock::start();
-        let (engine, writer) = Engine::open(disk, limits, retention, clock.now(), fastrand::u32(..))?;
+        let (engine, writer) = Engine::open(disk, limits, config, clock.now(), fastrand::u32(..))?;
         let shared = Arc::new(Shared::new(engine, clock));
         let workers = Workers::start(&shared, writer);
         Ok(Self { shared, access: Arc::new(access), workers, listeners: Default::default() })

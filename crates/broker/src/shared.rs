@@ -80,6 +80,7 @@ pub(crate) struct Shared {
     pub files: Arc<Files>,
     pub batch_ready: Condvar,
     pub chore_ready: Condvar,
+    pub sweep_ready: Condvar,
     pub committed: Condvar,
     /// Counts those that are still sending their last bytes, too.
     pub connections: AtomicUsize,
@@ -88,9 +89,10 @@ pub(crate) struct Shared {
 impl Shared {
     pub fn new(mut engine: Engine, clock: Clock) -> Self {
         let files = engine.store().files().clone();
-        let (bells, awaiting_disk, batch_ready, chore_ready, committed, connections) = Default::default();
+        let (bells, awaiting_disk, batch_ready, chore_ready, sweep_ready, committed, connections) =
+            Default::default();
         let state = Mutex::new(State { engine, bells, awaiting_disk, phase: Phase::Serving });
-        Self { state, clock, files, batch_ready, chore_ready, committed, connections }
+        Self { state, clock, files, batch_ready, chore_ready, sweep_ready, committed, connections }
     }
 
     /// For a thread that only waits, or only moves batches.
@@ -137,15 +139,20 @@ impl TurnGuard<'_> {
 
     pub fn end(mut self) {
         self.dispatch(None);
+        let needs_sweep = self.state.engine.needs_sweep();
         let store = self.state.engine.store();
         let (has_batch, has_chore) = (store.has_batch(), store.has_urgent_chore());
         // Those we wake want the lock first thing.
         drop(self.state);
-        if has_batch {
-            self.shared.batch_ready.notify_one();
-        }
-        if has_chore {
-            self.shared.chore_ready.notify_one();
+        let shared = self.shared;
+        for (has_work, worker) in [
+            (has_batch, &shared.batch_ready),
+            (has_chore, &shared.chore_ready),
+            (needs_sweep, &shared.sweep_ready),
+        ] {
+            if has_work {
+                worker.notify_one();
+            }
         }
         self.to_ring.iter().for_each(|bell| bell.ring());
     }

@@ -1,4 +1,5 @@
-//! The broker's own threads: one writes the journal, one runs chores, and one keeps time.
+//! The broker's own threads: one each to write the journal, run the store's chores, sweep the
+//! engine and keep time.
 //!
 //! A fatal error panics, which stops the process: after a failed sync nothing more may be
 //! confirmed, and a restart recovers from what the disk really holds.
@@ -12,7 +13,7 @@ use plaitmq_store::{Chore, Error, JournalWriter, Result, Space};
 use crate::shared::{Phase, Shared};
 
 /// Also the longest that a fact nobody waits for stays unsynced.
-const TICK: Duration = Duration::from_millis(20);
+const TICK: Duration = Duration::from_millis(10);
 /// Lets connections at the lock between the steps of a long sweep.
 const SWEEP_PAUSE: Duration = Duration::from_micros(100);
 const CHORE_POLL: Duration = Duration::from_millis(100);
@@ -21,6 +22,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 pub(crate) struct Workers {
     journal: JoinHandle<()>,
     chores: JoinHandle<Result<()>>,
+    sweeper: JoinHandle<()>,
     timer: JoinHandle<()>,
 }
 
@@ -31,6 +33,7 @@ impl Workers {
         Self {
             journal: spawn("journal", shared, move |shared| write_journal(shared, writer)),
             chores: spawn("chores", shared, run_chores),
+            sweeper: spawn("sweeper", shared, sweep),
             timer: spawn("timer", shared, keep_time),
         }
     }
@@ -38,6 +41,8 @@ impl Workers {
     pub fn stop(self, shared: &Shared) -> Result<()> {
         shared.lock().phase = Phase::EndingChores;
         shared.chore_ready.notify_one();
+        shared.sweep_ready.notify_one();
+        self.sweeper.join().expect("the sweeper thread ends");
         self.timer.join().expect("the timer thread ends");
         let outcome = self.chores.join().expect("the chores thread ends");
         shared.lock().phase = Phase::Stopped;
@@ -125,12 +130,8 @@ fn run_chore(shared: &Shared, mut chore: Chore) -> Result<()> {
 fn keep_time(shared: &Shared) {
     let mut space = Space::Ample;
     while shared.lock().phase < Phase::EndingChores {
-        let next_tick = std::time::Instant::now() + TICK;
+        thread::sleep(TICK);
         tick(shared, &mut space);
-        while sweep(shared) && std::time::Instant::now() < next_tick {
-            thread::sleep(SWEEP_PAUSE);
-        }
-        thread::sleep(next_tick.saturating_duration_since(std::time::Instant::now()));
     }
 }
 
@@ -170,11 +171,30 @@ fn log_space(space: Space, free_mib: u64) {
     }
 }
 
-fn sweep(shared: &Shared) -> bool {
-    let mut turn = shared.begin_turn();
-    let has_more = turn.engine.sweep();
-    turn.end();
-    has_more
+/// Expiry, retention, and routing the dead letters that must first be read from disk.
+fn sweep(shared: &Shared) {
+    loop {
+        let mut state = shared.lock();
+        shared
+            .sweep_ready
+            .wait_while(&mut state, |state| state.phase < Phase::EndingChores && !state.engine.needs_sweep());
+        if state.phase >= Phase::EndingChores {
+            return;
+        }
+        drop(state);
+        let mut turn = shared.begin_turn();
+        turn.engine.sweep();
+        let errand = turn.engine.next_errand();
+        let is_congested = turn.engine.store().is_congested();
+        turn.end();
+        if let Some(mut errand) = errand {
+            errand.load(&shared.files);
+            let mut turn = shared.begin_turn();
+            turn.engine.finish_errand(errand);
+            turn.end();
+        }
+        thread::sleep(if is_congested { TICK } else { SWEEP_PAUSE });
+    }
 }
 
 /// Disk work that fails and is tried again, logged once for each run of failures.

@@ -1,9 +1,9 @@
 //! Reading everything in a data directory, to find what is damaged.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use plaitmq_store::{Disk, Error, Item, Limits, Location, PagedMap, Result, Store, Tier};
+use plaitmq_store::{Disk, Error, Key, Limits, Location, PagedMap, Result, Store, Tier, Value};
 
 use crate::{Engine, Now, Partition, QueueId};
 
@@ -65,39 +65,36 @@ impl Audit {
         damage.extend(engine.store.check_bookkeeping());
         let (mut holdings, mut losses) = (Vec::new(), Vec::new());
 
-        let Engine { store, hosts, queues, parked, .. } = &mut engine;
-        let mut names: BTreeSet<_> = parked.keys().cloned().collect();
-        names.extend(queues.values().map(|queue| (queue.host, queue.name.clone())));
-        for key @ (host, name) in &names {
-            let id = hosts[host].queues.get(name);
-            let mut reader = Reader {
-                holding: holdings.len(),
-                losses: &mut losses,
-                pending: Vec::new(),
-                pending_bytes: 0,
+        let mut names: BTreeMap<_, _> = engine.lots.keys().map(|name| (name.clone(), None)).collect();
+        names.extend(engine.queues.keys().map(|id| (engine.lot_name(*id), Some(*id))));
+        let Engine { store, hosts, queues, lots, .. } = &mut engine;
+        for (name, id) in names {
+            let mut reader = Reader::new(holdings.len(), &mut losses);
+            let maps = id
+                .and_then(|id| queues.get_mut(&id))
+                .into_iter()
+                .flat_map(|queue| queue.messages.waiting_maps());
+            maps.for_each(|map| reader.read(store, map, |ahead, _, entry| (ahead, entry.location)));
+            let messages = reader.count;
+            if let Some(lot) = lots.get(&name) {
+                reader.read(store, &lot.messages[Tier::Durable], |ahead, _, parked| {
+                    (ahead, parked.entry.location)
+                });
+            }
+            let (parked, qualifier) = (Some(reader.count - messages), hosts[&name.host].qualifier());
+            let is_index_damaged = id.is_some_and(|id| indexes.contains(&Index::Queue(id)));
+            let name = match name.queue {
+                Some(queue) => format!("queue {queue:?}{qualifier}"),
+                None if reader.count == 0 && !is_index_damaged => continue,
+                None => format!("delayed messages{qualifier}"),
             };
-            let messages = id.map_or(0, |id| {
-                reader
-                    .read(store, &queues[id].ready[Tier::Durable], |ahead, _, entry| (ahead, entry.location))
-            });
-            let parked = parked.get(key).map_or(0, |parked| {
-                reader.read(store, &parked[Tier::Durable], |ahead, _, parked| {
-                    (messages + ahead, parked.entry.location)
-                })
-            });
-            let is_index_damaged = id.is_some_and(|id| indexes.contains(&Index::Queue(*id)));
-            let name = format!("queue {name:?}{}", hosts[host].qualifier());
-            holdings.push(Holding { name, messages, parked: Some(parked), is_index_damaged });
+            holdings.push(Holding { name, messages, parked, is_index_damaged });
         }
         for partition in engine.all_partitions() {
             let stream = &engine.streams[&partition.stream];
-            let mut reader = Reader {
-                holding: holdings.len(),
-                losses: &mut losses,
-                pending: Vec::new(),
-                pending_bytes: 0,
-            };
+            let mut reader = Reader::new(holdings.len(), &mut losses);
             let entries = &stream.partitions[partition.index as usize].entries;
+            reader.read(&mut engine.store, entries, |_, offset, entry| (offset, entry.location));
             holdings.push(Holding {
                 name: format!(
                     "stream {:?}{} partition {}",
@@ -105,8 +102,7 @@ impl Audit {
                     engine.hosts[&stream.host].qualifier(),
                     partition.index
                 ),
-                messages: reader
-                    .read(&mut engine.store, entries, |_, offset, entry| (offset, entry.location)),
+                messages: reader.count,
                 parked: None,
                 is_index_damaged: indexes.contains(&Index::Partition(partition)),
             });
@@ -124,27 +120,30 @@ struct Reader<'a> {
     losses: &'a mut Vec<Loss>,
     pending: Vec<(u64, Location)>,
     pending_bytes: u64,
+    count: u64,
 }
 
-impl Reader<'_> {
-    /// Reads each entry's record, and returns their number.
-    fn read<K: Item + Ord, V: Item>(
+impl<'a> Reader<'a> {
+    fn new(holding: usize, losses: &'a mut Vec<Loss>) -> Self {
+        Self { holding, losses, pending: Vec::new(), pending_bytes: 0, count: 0 }
+    }
+
+    /// Reads each entry's record. `locate` is told how many came before it.
+    fn read<K: Key, V: Value>(
         &mut self,
         store: &mut Store,
         map: &PagedMap<K, V>,
         locate: impl Fn(u64, K, V) -> (u64, Location),
-    ) -> u64 {
-        let mut count = 0;
+    ) {
         map.for_each(store, |store, key, value| {
-            let (place, location) = locate(count, key, value);
+            let (place, location) = locate(self.count, key, value);
             self.pending.push((place, location));
-            (count, self.pending_bytes) = (count + 1, self.pending_bytes + location.bytes());
+            (self.count, self.pending_bytes) = (self.count + 1, self.pending_bytes + location.bytes());
             if self.pending_bytes >= READ_BYTES {
                 self.read_pending(store);
             }
         });
         self.read_pending(store);
-        count
     }
 
     fn read_pending(&mut self, store: &mut Store) {

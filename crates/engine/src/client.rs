@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 
-use crate::queue::Rank;
+use crate::messages::Rank;
+use crate::transaction::Transaction;
 use crate::{ChannelId, ClientId, ConsumerId, Engine, Event, HostId, Outcome, QueueId};
 
 #[derive(Default)]
@@ -25,6 +26,18 @@ pub(crate) struct Channel {
     pub last_tag: u64,
     pub unsettled: BTreeMap<u64, Unsettled>,
     pub consumers: BTreeSet<ConsumerId>,
+    /// A prefetch that its consumers share, what they hold against it, and those that it stops.
+    pub prefetch: Option<u32>,
+    pub pushed: u32,
+    pub starved: Vec<ConsumerId>,
+    pub transaction: Option<Box<Transaction>>,
+}
+
+impl Channel {
+    #[inline]
+    pub fn has_credit(&self) -> bool {
+        self.prefetch.is_none_or(|prefetch| self.pushed < prefetch)
+    }
 }
 
 pub(crate) struct Unsettled {
@@ -39,7 +52,7 @@ pub(crate) struct Consumer {
     pub queue: QueueId,
     pub options: ConsumerOptions,
     pub unsettled: u32,
-    /// Whether it is in its queue's `available` or its client's `starved`.
+    /// Whether it is in its queue's rota, or among the starved of its channel or its client.
     pub is_listed: bool,
 }
 
@@ -58,6 +71,8 @@ pub struct ConsumerOptions {
     pub is_auto_ack: bool,
     /// Must be the queue's only consumer.
     pub is_exclusive: bool,
+    /// It gets only what those with a higher one have no room for.
+    pub priority: i32,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -99,15 +114,28 @@ impl Engine {
 
     pub fn open_channel(&mut self, client: ClientId) -> ChannelId {
         let id = ChannelId(self.new_id());
-        let (unsettled, consumers) = Default::default();
-        self.channels.insert(id, Channel { client, last_tag: 0, unsettled, consumers });
+        let (unsettled, consumers, starved) = Default::default();
+        self.channels.insert(
+            id,
+            Channel {
+                client,
+                last_tag: 0,
+                unsettled,
+                consumers,
+                prefetch: None,
+                pushed: 0,
+                starved,
+                transaction: None,
+            },
+        );
         self.client_mut(client).channels.insert(id);
         id
     }
 
     /// Cancels its consumers, and returns what it holds as failed.
     pub fn close_channel(&mut self, id: ChannelId) {
-        self.settle(id, .., Outcome::Failed);
+        self.roll_back(id);
+        self.settle_now(id, .., Outcome::Failed);
         for consumer in self.channels[&id].consumers.clone() {
             self.cancel_consumer(consumer);
         }
@@ -126,13 +154,13 @@ impl Engine {
             return Err(InExclusiveUse);
         }
         let id = ConsumerId(self.new_id());
-        self.queues.get_mut(&queue).expect("the queue exists").consumers.insert(id);
-        let state = self.channels.get_mut(&channel).expect("the channel is open");
+        self.queue_mut(queue).consumers.insert(id);
+        self.mark_used(queue);
+        let state = self.channel_mut(channel);
         state.consumers.insert(id);
-        self.consumers.insert(
-            id,
-            Consumer { client: state.client, channel, queue, options, unsettled: 0, is_listed: false },
-        );
+        let client = state.client;
+        self.consumers
+            .insert(id, Consumer { client, channel, queue, options, unsettled: 0, is_listed: false });
         self.offer(id);
         Ok(id)
     }
@@ -144,19 +172,28 @@ impl Engine {
         }
     }
 
+    pub fn set_channel_prefetch(&mut self, id: ChannelId, prefetch: Option<u32>) {
+        let channel = self.channel_mut(id);
+        channel.prefetch = prefetch;
+        let starved = mem::take(&mut channel.starved);
+        self.offer_again(starved);
+    }
+
     /// What it holds stays with its channel.
     pub fn cancel_consumer(&mut self, id: ConsumerId) {
         let Some(queue_id) = self.consumers.get(&id).map(|consumer| consumer.queue) else { return };
-        let consumer = self.forget_consumer(id);
-        let queue = self.queues.get_mut(&queue_id).expect("a consumer's queue exists");
+        self.forget_consumer(id);
+        let queue = self.queue_mut(queue_id);
         queue.consumers.remove(&id);
-        if consumer.is_listed {
-            queue.available.retain(|other| *other != id);
-        }
-        match (queue.consumers.is_empty(), queue.settings.is_auto_delete) {
-            (true, true) => drop(self.delete_queue(queue_id)),
-            (true, false) => self.end_exposure(queue_id),
-            (false, _) => {}
+        queue.rota.remove(id);
+        match queue.consumers.first().copied() {
+            // It may be the single active one now.
+            Some(first) => self.offer(first),
+            None if queue.settings.is_auto_delete => _ = self.delete_queue(queue_id),
+            None => {
+                self.end_exposure(queue_id);
+                self.mark_used(queue_id);
+            }
         }
     }
 
@@ -165,12 +202,8 @@ impl Engine {
         let client = self.client_mut(id);
         client.room_bytes = bytes as i64;
         if bytes > 0 {
-            for id in mem::take(&mut client.starved) {
-                if let Some(consumer) = self.consumers.get_mut(&id) {
-                    consumer.is_listed = false;
-                    self.offer(id);
-                }
-            }
+            let starved = mem::take(&mut client.starved);
+            self.offer_again(starved);
         }
     }
 
@@ -197,9 +230,14 @@ impl Engine {
         self.clients.get_mut(&id).expect("the client is connected")
     }
 
+    #[inline]
+    pub(crate) fn channel_mut(&mut self, id: ChannelId) -> &mut Channel {
+        self.channels.get_mut(&id).expect("the channel is open")
+    }
+
     pub(crate) fn forget_consumer(&mut self, id: ConsumerId) -> Consumer {
         let consumer = self.consumers.remove(&id).expect("the consumer exists");
-        self.channels.get_mut(&consumer.channel).expect("its channel is open").consumers.remove(&id);
+        self.channel_mut(consumer.channel).consumers.remove(&id);
         consumer
     }
 }

@@ -6,85 +6,35 @@ use std::sync::Arc;
 use plaitmq_store::Tier;
 use serde::{Deserialize, Serialize};
 
-use crate::exchange::Exchange;
+use crate::exchange::{Binding, Exchange};
 use crate::fact::Fact;
 use crate::id::NameMap;
 use crate::queue::Queue;
 use crate::stream::Stream;
-use crate::{ClientId, Engine, ExchangeId, HostId, QueueId, StreamId};
+use crate::{
+    ClientId, Engine, ExchangeId, ExchangeKind, ExchangeSettings, HostId, QueueId, QueueSettings, StreamId,
+};
 
 pub const DEFAULT_HOST: &str = "/";
 /// The exchange that carries the topics of every protocol.
 pub const TOPIC_EXCHANGE: &str = "amq.topic";
+/// How reports name a host's delayed messages. No client can name them.
+pub(crate) const DELAY_QUEUE: &str = "(delayed)";
 
-const BUILT_IN_EXCHANGES: [(&str, ExchangeKind); 4] = [
+const BUILT_IN_EXCHANGES: [(&str, ExchangeKind); 6] = [
     ("", ExchangeKind::QueueName),
     ("amq.direct", ExchangeKind::Direct),
     ("amq.fanout", ExchangeKind::Fanout),
     (TOPIC_EXCHANGE, ExchangeKind::Topic),
+    ("amq.headers", ExchangeKind::Headers),
+    ("amq.match", ExchangeKind::Headers),
 ];
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct QueueSettings {
-    pub is_durable: bool,
-    /// Goes when its last consumer does.
-    pub is_auto_delete: bool,
-    /// Keeps even transient messages over a restart.
-    pub persists_all: bool,
-    /// Came to be by being used, so no declaration contradicts it.
-    pub is_implicit: bool,
-    /// Higher priorities rank as this one. Without it, priority changes nothing.
-    pub priority_max: Option<u8>,
-    /// The rank of a message that has no priority.
-    pub default_priority: u8,
-    /// Belongs to this client alone, and goes when it does.
-    #[serde(skip)]
-    pub owner: Option<ClientId>,
-}
-
-impl QueueSettings {
-    pub(crate) fn tier(&self) -> Tier {
-        tier(self.is_durable && self.owner.is_none())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ExchangeKind {
-    /// The key is the name of a queue.
-    QueueName,
-    Direct,
-    Fanout,
-    Topic,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ExchangeSettings {
-    pub kind: ExchangeKind,
-    pub is_durable: bool,
-    /// Goes when its last binding does.
-    pub is_auto_delete: bool,
-    /// Clients may not publish to it.
-    pub is_internal: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Destination {
-    Queue(QueueId),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Binding {
-    pub destination: Destination,
-    pub exchange: ExchangeId,
-    pub key: Arc<str>,
-}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Definition {
-    Host { id: HostId, name: Arc<str> },
-    Queue { id: QueueId, host: HostId, name: Arc<str>, settings: QueueSettings },
-    Exchange { id: ExchangeId, host: HostId, name: Arc<str>, settings: ExchangeSettings },
+    Host { id: HostId, name: Arc<str>, delay_queue: QueueId },
+    Queue { id: QueueId, host: HostId, name: Arc<str>, settings: Arc<QueueSettings> },
+    Exchange { id: ExchangeId, host: HostId, name: Arc<str>, settings: Arc<ExchangeSettings> },
     Stream { id: StreamId, host: HostId, name: Arc<str>, partitions: u32 },
     Binding(Binding),
 }
@@ -92,6 +42,8 @@ pub(crate) enum Definition {
 #[derive(Default)]
 pub(crate) struct Host {
     pub name: Arc<str>,
+    /// Delayed messages wait in a queue without consumers, and are routed when they expire from it.
+    pub delay_queue: Option<QueueId>,
     pub queues: NameMap<QueueId>,
     pub exchanges: NameMap<ExchangeId>,
     pub streams: NameMap<StreamId>,
@@ -106,10 +58,6 @@ impl Host {
     }
 }
 
-pub(crate) fn tier(is_durable: bool) -> Tier {
-    if is_durable { Tier::Durable } else { Tier::Transient }
-}
-
 impl Engine {
     pub fn find_host(&self, name: &str) -> Option<HostId> {
         self.hosts.iter().find(|(_, host)| *host.name == *name).map(|(id, _)| *id)
@@ -118,15 +66,17 @@ impl Engine {
     /// Creates the host and its built-in exchanges, as far as they are missing.
     pub fn ensure_host(&mut self, name: &str) -> HostId {
         let host = self.find_host(name).unwrap_or_else(|| {
-            let id = HostId(self.new_id());
-            self.enact(Tier::Durable, Fact::Defined(Definition::Host { id, name: name.into() }));
+            let (delay_queue, id) = (QueueId(self.new_id()), HostId(self.new_id()));
+            self.enact(Tier::Durable, Fact::Defined(Definition::Host { id, name: name.into(), delay_queue }));
             id
         });
         for (name, kind) in BUILT_IN_EXCHANGES {
             if self.find_exchange(host, name).is_none() {
-                let settings =
-                    ExchangeSettings { kind, is_durable: true, is_auto_delete: false, is_internal: false };
-                self.create_exchange(host, name, settings);
+                self.create_exchange(
+                    host,
+                    name,
+                    ExchangeSettings { kind, is_durable: true, ..Default::default() },
+                );
             }
         }
         host
@@ -136,15 +86,24 @@ impl Engine {
         self.hosts.entry(host).or_default()
     }
 
+    pub(crate) fn is_delay_queue(&self, id: QueueId) -> bool {
+        self.hosts[&self.queues[&id].host].delay_queue == Some(id)
+    }
+
     pub(crate) fn apply_defined(&mut self, definition: Definition) {
         let id = match definition {
-            Definition::Host { id, name } => {
-                self.host_mut(id).name = name;
+            Definition::Host { id, name, delay_queue } => {
+                let host = self.host_mut(id);
+                (host.name, host.delay_queue) = (name, Some(delay_queue));
+                let settings = QueueSettings { is_durable: true, ..Default::default() };
+                self.queues
+                    .insert(delay_queue, Box::new(Queue::new(id, DELAY_QUEUE.into(), settings.into())));
                 id.0
             }
             Definition::Queue { id, host, name, settings } => {
                 self.host_mut(host).queues.insert(name.clone(), id);
-                self.queues.insert(id, Queue::new(host, name, settings));
+                self.queues.insert(id, Box::new(Queue::new(host, name, settings)));
+                self.mark_used(id);
                 id.0
             }
             Definition::Exchange { id, host, name, settings } => {
@@ -164,16 +123,19 @@ impl Engine {
 
     /// All that is durable, each before what refers to it.
     pub(crate) fn definitions(&self) -> impl Iterator<Item = Definition> {
-        let hosts = self.hosts.iter().map(|(&id, host)| Definition::Host { id, name: host.name.clone() });
-        let queues =
-            self.queues.iter().filter(|(_, queue)| queue.tier() == Tier::Durable).map(|(&id, queue)| {
-                Definition::Queue {
-                    id,
-                    host: queue.host,
-                    name: queue.name.clone(),
-                    settings: queue.settings.clone(),
-                }
-            });
+        let hosts = self.hosts.iter().filter_map(|(&id, host)| {
+            Some(Definition::Host { id, name: host.name.clone(), delay_queue: host.delay_queue? })
+        });
+        let queues = self
+            .queues
+            .iter()
+            .filter(|(id, queue)| queue.tier() == Tier::Durable && !self.is_delay_queue(**id));
+        let queues = queues.map(|(&id, queue)| Definition::Queue {
+            id,
+            host: queue.host,
+            name: queue.name.clone(),
+            settings: queue.settings.clone(),
+        });
         let exchanges = self.exchanges.iter().filter(|(_, exchange)| exchange.settings.is_durable).map(
             |(&id, exchange)| {
                 let (name, settings) = (exchange.name.clone(), exchange.settings.clone());

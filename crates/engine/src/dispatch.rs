@@ -1,109 +1,205 @@
 //! Handing ready messages to consumers, at the end of each turn.
 
+use std::collections::{BTreeSet, VecDeque};
 use std::mem;
 
-use plaitmq_store::Tier;
+use plaitmq_message::Cause;
+use plaitmq_store::{Tier, Value};
 
 use crate::client::Unsettled;
-use crate::definition::Destination;
-use crate::fact::{Fact, Target};
-use crate::queue::Rank;
-use crate::{ChannelId, ClientId, ConsumerId, Delivery, Engine, Event, Partition, QueueId};
+use crate::dead_letter::LotName;
+use crate::fact::Target;
+use crate::messages::{Entry, Rank};
+use crate::route::Route;
+use crate::{ChannelId, ClientId, ConsumerId, Delivery, Engine, Event, Overflow, Partition, QueueId};
 
 /// What a delivery is taken to add to its record on the wire.
 const DELIVERY_OVERHEAD_BYTES: i64 = 64;
-/// How far the exposure mark may run ahead of deliveries, to save journalling it for each.
-const EXPOSURE_LEAD_MAX: u64 = 1 << 16;
+/// How many messages a turn expires for a queue, and how many dead letters it routes. What is
+/// left goes to [`Engine::sweep`].
+const EXPIRIES_MAX: usize = 64;
+const MOVES_MAX: usize = 8192;
 
 /// What a turn has left to do, and lists that it reuses.
 #[derive(Default)]
 pub(crate) struct Turn {
-    pub dirty_queues: Vec<QueueId>,
+    pub dirty_queues: VecDeque<QueueId>,
+    pub grown_lots: BTreeSet<LotName>,
     pub grown_partitions: Vec<Partition>,
     pub woken: Vec<ClientId>,
     pub has_published: bool,
     pub has_outrun_consumers: bool,
-    pub destinations: Vec<Destination>,
-    pub targets: [Vec<Target>; 2],
+    pub route: Option<Box<Route>>,
+    pub targets: Vec<Target>,
     pub settling: [Vec<(QueueId, Rank)>; 2],
+}
+
+/// A queue's consumers that may have room: highest priority first, and in turn within each.
+#[derive(Default)]
+pub(crate) struct Rota(Vec<(i32, VecDeque<ConsumerId>)>);
+
+impl Rota {
+    fn push(&mut self, priority: i32, consumer: ConsumerId) {
+        match self.0.binary_search_by(|(other, _)| priority.cmp(other)) {
+            Ok(index) => self.0[index].1.push_back(consumer),
+            Err(index) => self.0.insert(index, (priority, [consumer].into())),
+        }
+    }
+
+    /// The line whose first consumer is next.
+    #[inline]
+    fn line(&mut self) -> Option<&mut VecDeque<ConsumerId>> {
+        self.0.iter_mut().map(|(_, line)| line).find(|line| !line.is_empty())
+    }
+
+    pub fn remove(&mut self, consumer: ConsumerId) {
+        self.0.retain_mut(|(_, line)| {
+            line.retain(|other| *other != consumer);
+            !line.is_empty()
+        });
+    }
 }
 
 impl Engine {
     /// Returns the clients that have events now and had none before.
     pub fn end_turn(&mut self) -> impl Iterator<Item = ClientId> {
-        let mut dirty = mem::take(&mut self.turn.dirty_queues);
-        dirty.drain(..).for_each(|queue| self.dispatch(queue));
-        self.turn.dirty_queues = dirty;
+        let mut moves = MOVES_MAX;
+        while !(self.turn.dirty_queues.is_empty() && self.turn.grown_lots.is_empty()) {
+            while let Some(id) = self.turn.dirty_queues.pop_front() {
+                if let Some(queue) = self.queues.get_mut(&id) {
+                    queue.is_dirty = false;
+                    self.review(id);
+                }
+            }
+            self.route_parked(moves);
+            moves /= 2;
+        }
         while let Some(partition) = self.turn.grown_partitions.pop() {
             self.answer_waiting_reads(partition, u64::MAX);
         }
-        if self.store.should_shed_pages() {
-            self.shed_pages();
-        }
+        self.shed_pages_if_due();
         (self.turn.has_published, self.turn.has_outrun_consumers) = (false, false);
         self.turn.woken.drain(..)
     }
 
     /// Delivers the first ready message as an event, and says whether there was one.
     pub fn get(&mut self, channel: ChannelId, queue: QueueId, is_auto_ack: bool) -> bool {
-        let has_ready = self.queues[&queue].ready.len() > 0;
-        if has_ready {
-            self.deliver(queue, channel, None, is_auto_ack);
-        }
-        has_ready
+        self.mark_used(queue);
+        let Some((rank, entry)) = self.hold_next(queue, self.now.wall_ms + 1, usize::MAX) else {
+            return false;
+        };
+        self.deliver(queue, rank, entry, channel, None, is_auto_ack);
+        true
     }
 
     /// Gives a consumer its turn again, if it can take a message.
     #[inline]
     pub(crate) fn offer(&mut self, id: ConsumerId) {
         let consumer = self.consumers.get_mut(&id).expect("the consumer exists");
-        if !consumer.is_listed && consumer.has_credit() {
+        let queue = self.queues.get_mut(&consumer.queue).expect("a consumer's queue exists");
+        let is_active = !queue.settings.has_single_active_consumer || queue.consumers.first() == Some(&id);
+        if is_active && !consumer.is_listed && consumer.has_credit() {
             consumer.is_listed = true;
+            queue.rota.push(consumer.options.priority, id);
             let queue = consumer.queue;
-            self.queues.get_mut(&queue).expect("a consumer's queue exists").available.push_back(id);
             self.mark_dirty(queue);
+        }
+    }
+
+    /// Offers consumers that were passed over for a reason that no longer holds.
+    pub(crate) fn offer_again(&mut self, starved: Vec<ConsumerId>) {
+        for id in starved {
+            if let Some(consumer) = self.consumers.get_mut(&id) {
+                consumer.is_listed = false;
+                self.offer(id);
+            }
         }
     }
 
     #[inline]
     pub(crate) fn mark_dirty(&mut self, id: QueueId) {
         if self.queues.get_mut(&id).is_some_and(|queue| !mem::replace(&mut queue.is_dirty, true)) {
-            self.turn.dirty_queues.push(id);
+            self.turn.dirty_queues.push_back(id);
         }
     }
 
-    fn dispatch(&mut self, id: QueueId) {
-        while let Some(queue) = self.queues.get_mut(&id) {
-            queue.is_dirty = false;
-            if queue.ready.len() == 0 {
+    /// Delivers what can be delivered. Only what is left then can expire or be too much.
+    pub(crate) fn review(&mut self, id: QueueId) {
+        self.dispatch(id);
+        self.expire(id, EXPIRIES_MAX);
+        loop {
+            let queue = self.queues.get_mut(&id).expect("the queue exists");
+            if queue.settings.overflow != Overflow::DropLeastUrgent || !queue.overflows_with(0, 0) {
                 return;
             }
-            let Some(consumer_id) = queue.available.pop_front() else { return };
-            let consumer = self.consumers.get_mut(&consumer_id).expect("an available consumer exists");
+            let (rank, entry) =
+                queue.messages.least_urgent(&mut self.store).expect("an overfull queue has a message");
+            self.kill(id, rank, entry.location.tier(), Cause::LengthLimit);
+        }
+    }
+
+    pub(crate) fn dispatch(&mut self, id: QueueId) {
+        loop {
+            let queue = self.queues.get_mut(&id).expect("the queue exists");
+            let Some(line) = queue.rota.line().filter(|_| !queue.messages.ready.is_empty()) else { return };
+            let consumer_id = line[0];
+            let consumer = self.consumers.get_mut(&consumer_id).expect("a listed consumer exists");
             let client = self.clients.get_mut(&consumer.client).expect("its client is connected");
+            let (channel_id, is_auto_ack) = (consumer.channel, consumer.options.is_auto_ack);
+            let full_channel = (!is_auto_ack)
+                .then(|| self.channels.get_mut(&channel_id))
+                .flatten()
+                .filter(|channel| !channel.has_credit());
+            line.pop_front();
             if !consumer.has_credit() {
                 consumer.is_listed = false;
+            } else if let Some(channel) = full_channel {
+                channel.starved.push(consumer_id);
             } else if client.room_bytes <= 0 {
                 client.starved.push(consumer_id);
             } else {
-                queue.available.push_back(consumer_id);
-                let (channel, is_auto_ack) = (consumer.channel, consumer.options.is_auto_ack);
-                consumer.unsettled += u32::from(!is_auto_ack);
-                self.deliver(id, channel, Some(consumer_id), is_auto_ack);
+                line.push_back(consumer_id);
+                // A time to live of zero still reaches a consumer that is ready for it.
+                let Some((rank, entry)) = self.hold_next(id, self.now.wall_ms, EXPIRIES_MAX) else { return };
+                self.deliver(id, rank, entry, channel_id, Some(consumer_id), is_auto_ack);
             }
         }
     }
 
+    /// The first ready message that lasts until `wall_ms`, unless `expiries_max` others are ahead.
     #[inline]
-    fn deliver(&mut self, id: QueueId, channel: ChannelId, consumer: Option<ConsumerId>, is_auto_ack: bool) {
+    fn hold_next(&mut self, id: QueueId, wall_ms: u64, expiries_max: usize) -> Option<(Rank, Entry)> {
+        for _ in 0..expiries_max {
+            let (rank, entry) = self.queues.get_mut(&id)?.messages.hold_first(&mut self.store)?;
+            if entry.due_ms() >= wall_ms {
+                return Some((rank, entry));
+            }
+            self.kill(id, rank, entry.location.tier(), Cause::Expired);
+        }
+        self.upkeep.postponed.insert(id);
+        None
+    }
+
+    #[inline]
+    fn deliver(
+        &mut self,
+        id: QueueId,
+        rank: Rank,
+        entry: Entry,
+        channel: ChannelId,
+        consumer: Option<ConsumerId>,
+        is_auto_ack: bool,
+    ) {
         let queue = self.queues.get_mut(&id).expect("the queue exists");
-        let (rank, entry) = queue.ready.pop_first(&mut self.store).expect("a message is ready");
-        queue.held.insert(rank, entry);
         queue.last_delivery_ms = Some(self.now.steady_ms);
         let is_redelivery = entry.failures > 0 || rank.position() < queue.exposure.suspect_below;
         let mut commit_point = entry.location.commit_point();
         if entry.location.tier() == Tier::Durable {
             commit_point = commit_point.max(self.expose(id, rank.position()));
+            if entry.unit.is_some() {
+                // Were the one before it to come back after a crash, the unit would be out of order.
+                commit_point = self.store.commit_point();
+            }
             self.store.await_commit(commit_point);
         }
 
@@ -112,46 +208,23 @@ impl Engine {
         let (tag, client) = (channel.last_tag, channel.client);
         if !is_auto_ack {
             channel.unsettled.insert(tag, Unsettled { queue: id, rank, consumer });
+            if let Some(consumer) = consumer.and_then(|id| self.consumers.get_mut(&id)) {
+                (consumer.unsettled, channel.pushed) = (consumer.unsettled + 1, channel.pushed + 1);
+            }
         }
         self.client_mut(client).room_bytes -= entry.location.bytes() as i64 + DELIVERY_OVERHEAD_BYTES;
-        let (record, failures) = (self.store.record(entry.location), entry.failures);
         let delivery = Delivery {
             consumer,
             tag,
             is_redelivery,
-            failures,
+            failures: entry.failures.into(),
             delivered_ms: self.now.wall_ms,
             is_auto_ack,
             queue: id,
             rank,
-            record,
+            record: self.store.record(entry.location),
             commit_point,
         };
         self.send_event(client, Event::Delivery(delivery));
-    }
-
-    /// Moves the exposure mark past a position. The longer a queue has been delivering, the
-    /// further ahead the mark goes.
-    #[inline]
-    fn expose(&mut self, id: QueueId, position: u64) -> plaitmq_store::CommitPoint {
-        let exposure = &mut self.queues.get_mut(&id).expect("the queue exists").exposure;
-        let run = exposure.run.get_or_insert(position..exposure.journalled_below);
-        run.end = run.end.max(position + 1);
-        if position < exposure.journalled_below {
-            return exposure.commit_point;
-        }
-        let below = position + 1 + position.saturating_sub(run.start).min(EXPOSURE_LEAD_MAX);
-        self.enact(Tier::Durable, Fact::Exposed { queue: id, below });
-        let commit_point = self.store.commit_point();
-        self.queues.get_mut(&id).expect("the queue exists").exposure.commit_point = commit_point;
-        commit_point
-    }
-
-    /// Takes the mark back to the last delivery, so that a crash flags no later message.
-    pub(crate) fn end_exposure(&mut self, id: QueueId) {
-        let exposure = &mut self.queues.get_mut(&id).expect("the queue exists").exposure;
-        if let Some(run) = exposure.run.take().filter(|run| run.end < exposure.journalled_below) {
-            self.enact(Tier::Durable, Fact::Exposed { queue: id, below: run.end });
-        }
     }
 }

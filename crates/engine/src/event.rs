@@ -7,7 +7,7 @@ use plaitmq_message::Stored;
 use plaitmq_store::{CommitPoint, Record};
 
 use crate::fact::stored_message;
-use crate::queue::Rank;
+use crate::messages::Rank;
 use crate::{ConsumerId, Partition, QueueId};
 
 #[derive(Debug)]

@@ -1,71 +1,44 @@
-//! Exchanges and bindings: from a routing key to destinations.
+//! Creating and deleting exchanges and bindings.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use plaitmq_message::Message;
 use plaitmq_store::Tier;
+use serde::{Deserialize, Serialize};
 
-use crate::definition::{Binding, Definition, Destination, tier};
+use crate::definition::Definition;
 use crate::fact::Fact;
-use crate::id::NameMap;
-use crate::topic::TopicTree;
-use crate::{Engine, ExchangeId, ExchangeKind, ExchangeSettings, HostId, QueueId};
+use crate::matcher::Matcher;
+use crate::settings::tier;
+use crate::{Engine, ExchangeId, ExchangeSettings, HostId, Pattern, QueueId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Destination {
+    Queue(QueueId),
+    Exchange(ExchangeId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Binding {
+    pub destination: Destination,
+    pub exchange: ExchangeId,
+    pub pattern: Arc<Pattern>,
+}
 
 pub(crate) struct Exchange {
     pub host: HostId,
     pub name: Arc<str>,
-    pub settings: ExchangeSettings,
-    pub bindings: BTreeSet<Binding>,
-    index: Index,
-}
-
-/// The bindings, arranged for the exchange's kind.
-enum Index {
-    None,
-    Keys(NameMap<BTreeSet<Binding>>),
-    Patterns(TopicTree<Binding>),
+    pub settings: Arc<ExchangeSettings>,
+    pub matcher: Matcher,
 }
 
 impl Exchange {
-    pub fn new(host: HostId, name: Arc<str>, settings: ExchangeSettings) -> Self {
-        let index = match settings.kind {
-            ExchangeKind::QueueName | ExchangeKind::Fanout => Index::None,
-            ExchangeKind::Direct => Index::Keys(NameMap::default()),
-            ExchangeKind::Topic => Index::Patterns(TopicTree::new()),
-        };
-        Self { host, name, settings, bindings: BTreeSet::new(), index }
+    pub fn new(host: HostId, name: Arc<str>, settings: Arc<ExchangeSettings>) -> Self {
+        Self { host, name, matcher: Matcher::new(&settings.kind), settings }
     }
 
-    fn add(&mut self, binding: Binding) {
-        match &mut self.index {
-            Index::None => {}
-            Index::Keys(keys) => drop(keys.entry(binding.key.clone()).or_default().insert(binding.clone())),
-            Index::Patterns(tree) => tree.insert(&binding.key, binding.clone()),
-        }
-        self.bindings.insert(binding);
-    }
-
-    fn remove(&mut self, binding: &Binding) {
-        match &mut self.index {
-            Index::None => {}
-            Index::Keys(keys) => {
-                if keys.get_mut(&binding.key).is_some_and(|bound| bound.remove(binding) && bound.is_empty()) {
-                    keys.remove(&binding.key);
-                }
-            }
-            Index::Patterns(tree) => tree.remove(&binding.key, binding),
-        }
-        self.bindings.remove(binding);
-    }
-
-    fn route(&mut self, key: &str, destinations: &mut Vec<Destination>) {
-        let destination = |binding: &Binding| binding.destination;
-        match &mut self.index {
-            Index::None => destinations.extend(self.bindings.iter().map(destination)),
-            Index::Keys(keys) => destinations.extend(keys.get(key).into_iter().flatten().map(destination)),
-            Index::Patterns(tree) => destinations.extend(tree.matches(key).map(destination)),
-        }
+    pub fn bindings(&self) -> &BTreeSet<Binding> {
+        &self.matcher.bindings
     }
 }
 
@@ -78,90 +51,93 @@ impl Engine {
     /// The name must be free.
     pub fn create_exchange(&mut self, host: HostId, name: &str, settings: ExchangeSettings) -> ExchangeId {
         assert!(self.find_exchange(host, name).is_none(), "exchange {name:?} exists");
-        let id = ExchangeId(self.new_id());
+        let (id, tier) = (ExchangeId(self.new_id()), tier(settings.is_durable));
         self.enact(
-            tier(settings.is_durable),
-            Fact::Defined(Definition::Exchange { id, host, name: name.into(), settings }),
+            tier,
+            Fact::Defined(Definition::Exchange { id, host, name: name.into(), settings: settings.into() }),
         );
         id
     }
 
     pub fn delete_exchange(&mut self, exchange: ExchangeId) {
-        self.enact(tier(self.exchanges[&exchange].settings.is_durable), Fact::ExchangeDeleted(exchange));
+        self.delete_exchanges(vec![exchange]);
     }
 
-    pub fn bind(&mut self, queue: QueueId, exchange: ExchangeId, key: &str) {
-        let binding = Binding { destination: Destination::Queue(queue), exchange, key: key.into() };
+    pub fn bind(&mut self, destination: Destination, exchange: ExchangeId, pattern: Pattern) {
+        let binding = Binding { destination, exchange, pattern: pattern.into() };
         if !self.bindings.contains(&binding) {
             self.enact(self.binding_tier(&binding), Fact::Defined(Definition::Binding(binding)));
         }
     }
 
-    pub fn unbind(&mut self, queue: QueueId, exchange: ExchangeId, key: &str) {
-        let binding = Binding { destination: Destination::Queue(queue), exchange, key: key.into() };
+    pub fn unbind(&mut self, destination: Destination, exchange: ExchangeId, pattern: Pattern) {
+        let binding = Binding { destination, exchange, pattern: pattern.into() };
         if self.bindings.contains(&binding) {
-            self.remove_binding(binding);
+            let unused = self.remove_bindings(vec![binding]);
+            self.delete_exchanges(unused);
         }
     }
 
-    pub(crate) fn unbind_all(&mut self, destination: Destination) {
-        let first = Binding { destination, exchange: ExchangeId(0), key: Arc::default() };
-        let bindings = self.bindings.range(first..).take_while(|binding| binding.destination == destination);
-        for binding in bindings.cloned().collect::<Vec<_>>() {
-            self.remove_binding(binding);
-        }
-    }
-
-    /// Adds each destination of a message once, in order.
-    #[inline]
-    pub(crate) fn route(
-        &mut self,
-        exchange: ExchangeId,
-        message: &Message<'_>,
-        destinations: &mut Vec<Destination>,
-    ) {
-        let exchange = self.exchanges.get_mut(&exchange).expect("the exchange exists");
-        if exchange.settings.kind == ExchangeKind::QueueName {
-            let queue = self.hosts[&exchange.host].queues.get(message.routing_key);
-            destinations.extend(queue.copied().map(Destination::Queue));
-        } else {
-            exchange.route(message.routing_key, destinations);
-            destinations.sort_unstable();
-            destinations.dedup();
-        }
+    pub(crate) fn unbind_queue(&mut self, queue: QueueId) {
+        let unused = self.remove_bindings(self.bindings_to(Destination::Queue(queue)));
+        self.delete_exchanges(unused);
     }
 
     /// A binding lasts as long as both of its ends.
     pub(crate) fn binding_tier(&self, binding: &Binding) -> Tier {
-        let Destination::Queue(queue) = binding.destination;
-        tier(
-            self.exchanges[&binding.exchange].settings.is_durable
-                && self.queues[&queue].tier() == Tier::Durable,
-        )
+        let is_durable = |exchange| self.exchanges[&exchange].settings.is_durable;
+        let is_destination_durable = match binding.destination {
+            Destination::Queue(queue) => self.queues[&queue].tier() == Tier::Durable,
+            Destination::Exchange(exchange) => is_durable(exchange),
+        };
+        tier(is_destination_durable && is_durable(binding.exchange))
     }
 
-    fn remove_binding(&mut self, binding: Binding) {
-        let id = binding.exchange;
-        self.enact(self.binding_tier(&binding), Fact::Unbound(binding));
-        let exchange = &self.exchanges[&id];
-        if exchange.settings.is_auto_delete && exchange.bindings.is_empty() {
-            self.delete_exchange(id);
+    /// Each may leave others unused, however long the chain.
+    fn delete_exchanges(&mut self, mut doomed: Vec<ExchangeId>) {
+        while let Some(id) = doomed.pop() {
+            if let Some(is_durable) = self.exchanges.get(&id).map(|exchange| exchange.settings.is_durable) {
+                doomed.extend(self.remove_bindings(self.bindings_to(Destination::Exchange(id))));
+                self.enact(tier(is_durable), Fact::ExchangeDeleted(id));
+            }
         }
     }
 
+    fn bindings_to(&self, destination: Destination) -> Vec<Binding> {
+        let first = Binding { destination, exchange: ExchangeId(0), pattern: Arc::default() };
+        self.bindings
+            .range(first..)
+            .take_while(|binding| binding.destination == destination)
+            .cloned()
+            .collect()
+    }
+
+    /// Returns the exchanges that are to go with their last binding.
+    fn remove_bindings(&mut self, bindings: Vec<Binding>) -> Vec<ExchangeId> {
+        let mut unused = Vec::new();
+        for binding in bindings {
+            let id = binding.exchange;
+            self.enact(self.binding_tier(&binding), Fact::Unbound(binding));
+            let exchange = &self.exchanges[&id];
+            unused.extend((exchange.settings.is_auto_delete && exchange.bindings().is_empty()).then_some(id));
+        }
+        unused
+    }
+
     pub(crate) fn apply_bound(&mut self, binding: Binding) {
-        let Destination::Queue(queue) = binding.destination;
-        if let Some(exchange) = self.exchanges.get_mut(&binding.exchange)
-            && self.queues.contains_key(&queue)
-        {
-            exchange.add(binding.clone());
+        let has_destination = match binding.destination {
+            Destination::Queue(queue) => self.queues.contains_key(&queue),
+            Destination::Exchange(exchange) => self.exchanges.contains_key(&exchange),
+        };
+        if let Some(exchange) = self.exchanges.get_mut(&binding.exchange).filter(|_| has_destination) {
+            exchange.matcher.add(binding.clone());
             self.bindings.insert(binding);
         }
     }
 
     pub(crate) fn apply_unbound(&mut self, binding: &Binding) {
         if let Some(exchange) = self.exchanges.get_mut(&binding.exchange) {
-            exchange.remove(binding);
+            exchange.matcher.remove(binding);
             self.bindings.remove(binding);
         }
     }
@@ -169,7 +145,7 @@ impl Engine {
     pub(crate) fn apply_exchange_deleted(&mut self, id: ExchangeId) {
         let Some(exchange) = self.exchanges.remove(&id) else { return };
         self.host_mut(exchange.host).exchanges.remove(&exchange.name);
-        for binding in &exchange.bindings {
+        for binding in exchange.bindings() {
             self.bindings.remove(binding);
         }
     }

@@ -3,15 +3,19 @@
 //! The encoding is positional: add variants at the end, and change none.
 
 use std::borrow::Cow;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use plaitmq_message::Stored;
+use plaitmq_message::{Cause, Stored};
 use plaitmq_store::{Location, Record, SavedMap, Tier};
 use serde::{Deserialize, Serialize};
 
-use crate::definition::{Binding, Definition};
-use crate::queue::{Entry, ParkCause, Rank};
-use crate::{Engine, ExchangeId, HostId, Partition, QueueId};
+use crate::dead_letter::LotName;
+use crate::definition::Definition;
+use crate::exchange::Binding;
+use crate::messages::Rank;
+use crate::recovery::SavedQueue;
+use crate::{Engine, ExchangeId, Partition, QueueId, StreamId};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Fact<'a> {
@@ -24,7 +28,13 @@ pub(crate) enum Fact<'a> {
     Parked {
         queue: QueueId,
         rank: Rank,
-        cause: ParkCause,
+        key: u64,
+        cause: Cause,
+    },
+    /// The same batch has stored it wherever it went.
+    Unparked {
+        lot: LotName,
+        key: u64,
     },
     /// No message from this position on has been delivered.
     Exposed {
@@ -40,6 +50,10 @@ pub(crate) enum Fact<'a> {
     Unbound(#[serde(with = "json")] Binding),
     QueueDeleted(QueueId),
     ExchangeDeleted(ExchangeId),
+    Followed {
+        group: Arc<str>,
+        stream: StreamId,
+    },
     OffsetCommitted {
         group: Arc<str>,
         partition: Partition,
@@ -60,17 +74,11 @@ pub(crate) enum Fact<'a> {
         last_id: u64,
         last_position: u64,
     },
-    QueueContents {
-        queue: QueueId,
-        ready: SavedMap,
-        held: Vec<(Rank, Entry)>,
-        bytes: u64,
-        exposed_below: u64,
-    },
-    ParkedContents {
-        host: HostId,
-        queue: Arc<str>,
+    QueueContents(QueueId, Box<SavedQueue>),
+    LotContents {
+        lot: LotName,
         messages: SavedMap,
+        untried_from: u64,
     },
     PartitionContents {
         partition: Partition,
@@ -80,7 +88,8 @@ pub(crate) enum Fact<'a> {
     },
     References {
         shared: SavedMap,
-        discarded: Vec<SavedMap>,
+        discarded_entries: Vec<SavedMap>,
+        discarded_chains: Vec<SavedMap>,
     },
 }
 
@@ -95,7 +104,8 @@ pub(crate) struct Enqueued<'a> {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Target {
-    Queue { queue: QueueId, level: u8 },
+    Queue { queue: QueueId, level: u8, expires_ms: Option<NonZeroU64> },
+    Delay { queue: QueueId, due_ms: Option<NonZeroU64> },
     Partition { partition: Partition, offset: u64 },
 }
 
@@ -136,7 +146,8 @@ impl Engine {
             Fact::Failed(messages) => {
                 messages.iter().for_each(|&(queue, rank)| self.requeue(queue, rank, true))
             }
-            Fact::Parked { queue, rank, cause } => self.apply_parked(queue, rank, cause),
+            Fact::Parked { queue, rank, key, cause } => self.apply_parked(queue, rank, key, cause),
+            Fact::Unparked { lot, key } => self.apply_unparked(&lot, key),
             Fact::Exposed { queue, below } => {
                 if let Some(queue) = self.queues.get_mut(&queue) {
                     queue.exposure.journalled_below = below;
@@ -147,6 +158,7 @@ impl Engine {
             Fact::Unbound(binding) => self.apply_unbound(&binding),
             Fact::QueueDeleted(queue) => self.apply_queue_deleted(queue),
             Fact::ExchangeDeleted(exchange) => self.apply_exchange_deleted(exchange),
+            Fact::Followed { group, stream } => _ = self.cursor_mut(group, Partition { stream, index: 0 }),
             Fact::OffsetCommitted { group, partition, offset } => self.apply_offset(group, partition, offset),
             Fact::Locked { group, partition, owner } => self.apply_locked(group, partition, owner),
             Fact::Trimmed { partition, below } => self.apply_trimmed(partition, below),

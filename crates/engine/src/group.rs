@@ -5,7 +5,7 @@ use std::sync::Arc;
 use plaitmq_store::Tier;
 
 use crate::fact::Fact;
-use crate::{ClientId, Engine, Event, HostId, Partition};
+use crate::{ClientId, Engine, Event, HostId, Partition, StreamId};
 
 /// How long a lock outlasts its last renewal while its owner is connected.
 const LEASE_MS: u64 = 60_000;
@@ -62,6 +62,13 @@ impl Engine {
         let Some((name, members)) = self.hosts[&host].groups.get_key_value(group) else { return };
         let (name, clients) = (name.clone(), members.values().copied().collect::<Vec<_>>());
         clients.into_iter().for_each(|client| self.send_event(client, Event::GroupChanged(name.clone())));
+    }
+
+    /// Makes a group known to a stream, which from now on keeps what the group has not consumed.
+    pub fn follow(&mut self, group: &str, stream: StreamId) {
+        if !self.streams[&stream].groups.contains_key(group) {
+            self.enact(Tier::Durable, Fact::Followed { group: group.into(), stream });
+        }
     }
 
     pub fn committed_offset(&self, group: &str, partition: Partition) -> Option<u64> {
@@ -137,9 +144,14 @@ impl Engine {
             let Cursor { offset, lock } = &cursors[partition.index as usize];
             let offset =
                 offset.map(|offset| Fact::OffsetCommitted { group: group.clone(), partition, offset });
-            let owner = lock.as_ref().map(|lock| lock.owner.clone());
-            // Even without an owner, this keeps the group known.
-            offset.into_iter().chain([Fact::Locked { group: group.clone(), partition, owner }])
+            let lock = lock.as_ref().map(|lock| Fact::Locked {
+                group: group.clone(),
+                partition,
+                owner: Some(lock.owner.clone()),
+            });
+            let followed = (partition.index == 0)
+                .then(|| Fact::Followed { group: group.clone(), stream: partition.stream });
+            followed.into_iter().chain(offset).chain(lock)
         })
     }
 
@@ -147,7 +159,7 @@ impl Engine {
         self.streams[&partition.stream].groups.get(group)?.get(partition.index as usize)
     }
 
-    fn cursor_mut(&mut self, group: Arc<str>, partition: Partition) -> Option<&mut Cursor> {
+    pub(crate) fn cursor_mut(&mut self, group: Arc<str>, partition: Partition) -> Option<&mut Cursor> {
         let stream = self.streams.get_mut(&partition.stream)?;
         let cursors =
             stream.groups.entry(group).or_insert_with(|| vec![Cursor::default(); stream.partitions.len()]);

@@ -1,10 +1,10 @@
 //! Looking at the engine, which changes nothing.
 
-use plaitmq_message::Stored;
+use plaitmq_message::{Cause, Stored};
 use plaitmq_store::Record;
 
 use crate::fact::stored_message;
-use crate::{Engine, ExchangeId, ExchangeSettings, ParkCause, QueueId, QueueSettings};
+use crate::{Engine, ExchangeId, ExchangeSettings, HostId, QueueId, QueueSettings};
 
 /// Why a message was dropped without being consumed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,6 +12,7 @@ pub enum DropReason {
     Unroutable,
     Rejected,
     Expired,
+    LengthLimit,
     Purged,
     QueueDeleted,
     /// A stream had kept it long enough.
@@ -28,6 +29,8 @@ pub enum State {
     Send,
     /// Delivered, and not yet acknowledged.
     Receive,
+    /// A member of a unit of order.
+    Ordered,
     Expired,
     RedeliveryCountExceeded,
 }
@@ -37,18 +40,20 @@ pub enum State {
 pub struct States(u16);
 
 impl States {
-    fn of(state: State) -> Self {
-        Self(1 << state as u16)
+    fn with(self, state: Option<State>) -> Self {
+        Self(self.0 | state.map_or(0, |state| 1 << state as u16))
     }
 
     pub fn contains(self, state: State) -> bool {
-        self.0 & Self::of(state).0 != 0
+        self.with(Some(state)) == self
     }
 }
 
 pub struct QueueInfo<'a> {
     pub name: &'a str,
-    pub ready: u64,
+    /// Those that no consumer holds.
+    pub waiting: u64,
+    pub waiting_body_bytes: u64,
     pub held: u64,
     pub parked: u64,
     pub consumers: usize,
@@ -65,6 +70,9 @@ pub struct ExchangeInfo<'a> {
 /// A message in a listing.
 pub struct Listed {
     pub states: States,
+    pub failures: u32,
+    /// Why it is parked, if it is.
+    pub cause: Option<Cause>,
     /// Load it before calling [`Listed::stored`].
     pub record: Record,
 }
@@ -80,9 +88,10 @@ impl Engine {
         let queue = &self.queues[&id];
         QueueInfo {
             name: &queue.name,
-            ready: queue.ready.len(),
-            held: queue.held.len() as u64,
-            parked: self.parked.get(&(queue.host, queue.name.clone())).map_or(0, |parked| parked.len()),
+            waiting: queue.messages.waiting(),
+            waiting_body_bytes: queue.messages.waiting_body_bytes(),
+            held: queue.messages.held.len() as u64,
+            parked: self.lots.get(&self.lot_name(id)).map_or(0, |lot| lot.messages.len()),
             consumers: queue.consumers.len(),
             enqueued: queue.enqueued,
             dequeued: queue.dequeued,
@@ -97,33 +106,52 @@ impl Engine {
     #[inline]
     pub fn exchange(&self, id: ExchangeId) -> ExchangeInfo<'_> {
         let exchange = &self.exchanges[&id];
-        ExchangeInfo { settings: &exchange.settings, bindings: exchange.bindings.len() }
+        ExchangeInfo { settings: &exchange.settings, bindings: exchange.bindings().len() }
     }
 
-    /// A queue's first messages in the order of delivery, then those that are parked.
+    /// A queue's first messages by priority and age, then those that are parked.
     pub fn list(&mut self, id: QueueId, limit: usize) -> Vec<Listed> {
-        let queue = self.queues.get_mut(&id).expect("the queue exists");
-        let ready = queue
-            .ready
-            .list(&mut self.store, limit)
-            .into_iter()
-            .map(|(rank, entry)| (rank, entry, State::Visible));
+        let name = self.lot_name(id);
+        let (messages, store) =
+            (&mut self.queues.get_mut(&id).expect("the queue exists").messages, &mut self.store);
         let mut ranked: Vec<_> =
-            queue.held.iter().map(|(rank, entry)| (*rank, *entry, State::Receive)).chain(ready).collect();
+            messages.held.iter().map(|(rank, entry)| (*rank, *entry, Some(State::Receive))).collect();
+        ranked.extend(
+            messages
+                .ready
+                .list(store, None, limit)
+                .into_iter()
+                .map(|(rank, entry)| (rank, entry, Some(State::Visible))),
+        );
+        ranked.extend(
+            messages.blocked.list(store, None, limit).into_iter().map(|(rank, entry)| (rank, entry, None)),
+        );
         ranked.sort_by_key(|(rank, ..)| *rank);
-        let parked = self.parked.get_mut(&(queue.host, queue.name.clone()));
-        let parked = parked.map(|parked| parked.list(&mut self.store, limit)).unwrap_or_default();
-        let parked = parked.into_iter().map(|(_, parked)| match parked.cause {
-            ParkCause::RedeliveryLimit => (parked.entry, State::RedeliveryCountExceeded),
-            ParkCause::Expired => (parked.entry, State::Expired),
+        let parked =
+            self.lots.get_mut(&name).map(|lot| lot.messages.list(store, None, limit)).unwrap_or_default();
+        let parked = parked.into_iter().map(|(_, parked)| {
+            let state = match parked.cause {
+                Cause::DeliveryLimit => Some(State::RedeliveryCountExceeded),
+                Cause::Expired => Some(State::Expired),
+                Cause::Rejected | Cause::LengthLimit => None,
+            };
+            (parked.entry, state, Some(parked.cause))
         });
-        let all = ranked.into_iter().map(|(_, entry, state)| (entry, state)).chain(parked).take(limit);
-        all.map(|(entry, state)| {
-            let is_committed = entry.location.commit_point() <= self.store.committed();
-            let states = States::of(if is_committed { state } else { State::Send });
-            Listed { states, record: self.store.record(entry.location) }
+        let all = ranked.into_iter().map(|(_, entry, state)| (entry, state, None)).chain(parked).take(limit);
+        all.map(|(entry, state, cause)| {
+            let is_unsent =
+                state == Some(State::Visible) && entry.location.commit_point() > store.committed();
+            let states = States(0)
+                .with(if is_unsent { Some(State::Send) } else { state })
+                .with(entry.unit.map(|_| State::Ordered));
+            Listed { states, failures: entry.failures.into(), cause, record: store.record(entry.location) }
         })
         .collect()
+    }
+
+    /// How many messages of a host wait for their delay to pass.
+    pub fn delayed(&self, host: HostId) -> u64 {
+        self.hosts[&host].delay_queue.map(|id| self.queue(id)).map_or(0, |info| info.waiting + info.parked)
     }
 
     /// Since the broker started.

@@ -11,42 +11,54 @@
 
 mod audit;
 mod client;
+mod dead_letter;
 mod definition;
 mod dispatch;
 mod event;
 mod exchange;
+mod exposure;
 mod fact;
 mod group;
 mod id;
 mod inspect;
+mod matcher;
+mod messages;
 mod publish;
 mod queue;
-mod queues;
 mod recovery;
 mod references;
 mod retention;
+mod route;
 mod salvage;
+mod settings;
 mod settle;
 mod stream;
-mod topic;
+mod tiers;
+mod timers;
+mod topic_tree;
+mod transaction;
 mod upkeep;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use audit::{Audit, Holding, Loss};
 pub use client::{ConsumerOptions, InExclusiveUse};
-pub use definition::{DEFAULT_HOST, ExchangeKind, ExchangeSettings, QueueSettings, TOPIC_EXCHANGE};
+pub use dead_letter::Errand;
+pub use definition::{DEFAULT_HOST, TOPIC_EXCHANGE};
 pub use event::{Delivery, Entries, Event};
+pub use exchange::Destination;
 pub use id::{ChannelId, ClientId, ConsumerId, ExchangeId, HostId, IdMap, QueueId, StreamId};
 pub use inspect::{DropReason, ExchangeInfo, Listed, QueueInfo, State, States};
+use plaitmq_message::PropertyReader;
 pub use plaitmq_store::CommitPoint;
 use plaitmq_store::Store;
 pub use publish::{Accepted, DiskFull};
-pub use queue::ParkCause;
+pub use recovery::Config;
 pub use retention::Retention;
+pub use settings::{Declaration, ExchangeKind, ExchangeSettings, Overflow, Pattern, QueueSettings};
 pub use settle::Outcome;
 pub use stream::{Partition, Read};
+pub use transaction::{CommitError, Send, TransactionTooLarge};
 
 /// The time of a turn.
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,15 +73,18 @@ pub struct Engine {
     store: Store,
     now: Now,
     retention: Retention,
+    read_properties: PropertyReader,
 
     hosts: BTreeMap<HostId, definition::Host>,
-    queues: IdMap<QueueId, queue::Queue>,
+    queues: IdMap<QueueId, Box<queue::Queue>>,
     exchanges: IdMap<ExchangeId, exchange::Exchange>,
     streams: BTreeMap<StreamId, stream::Stream>,
     /// Ordered by destination, so that a queue's bindings are found when it goes.
-    bindings: std::collections::BTreeSet<definition::Binding>,
-    /// By the name of their queue, which they outlive.
-    parked: BTreeMap<(HostId, Arc<str>), queue::Tiers<u64, queue::Parked>>,
+    bindings: BTreeSet<exchange::Binding>,
+    lots: BTreeMap<dead_letter::LotName, dead_letter::Lot>,
+    /// Those with messages that wait for an errand.
+    untried_lots: BTreeSet<dead_letter::LotName>,
+    timers: timers::Timers,
     references: references::References,
 
     clients: IdMap<ClientId, client::Client>,
@@ -104,6 +119,12 @@ impl Engine {
     /// For whoever writes the journal and runs the chores.
     pub fn store(&mut self) -> &mut Store {
         &mut self.store
+    }
+
+    #[inline]
+    fn new_position(&mut self) -> u64 {
+        self.last_position += 1;
+        self.last_position
     }
 
     fn new_id(&mut self) -> u64 {

@@ -1,145 +1,33 @@
-//! One queue's messages. A message's state is the collection that it is in.
+//! Queues: creating, purging and deleting them.
 
-use std::collections::{BTreeSet, VecDeque};
-use std::ops::{Index, IndexMut};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use plaitmq_store::{CommitPoint, Item, Location, PagedMap, Store, Tier};
-use serde::{Deserialize, Serialize};
+use plaitmq_store::{NEVER, Tier};
 
-use crate::{ConsumerId, HostId, IdMap, QueueSettings};
-
-/// A message's place in its queue: highest priority level first, then oldest first. A message
-/// keeps it while a consumer holds it, and so returns to where it was.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct Rank(u64);
-
-impl Rank {
-    const POSITION_BITS: u32 = 56;
-
-    pub fn new(level: u8, position: u64) -> Self {
-        Self(u64::from(!level) << Self::POSITION_BITS | position)
-    }
-
-    pub fn position(self) -> u64 {
-        self.0 & ((1 << Self::POSITION_BITS) - 1)
-    }
-}
-
-/// A queue's reference to a message.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Entry {
-    pub location: Location,
-    /// Whether other entries refer to the same record.
-    pub is_shared: bool,
-    /// Deliveries that ended without an acknowledgement.
-    pub failures: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ParkCause {
-    RedeliveryLimit,
-    Expired,
-}
-
-/// A dead letter that has nowhere to go.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Parked {
-    pub entry: Entry,
-    pub cause: ParkCause,
-}
-
-/// One ordered collection kept as two maps, so that a restart drops the transient part by
-/// forgetting it.
-pub(crate) struct Tiers<K, V>([PagedMap<K, V>; 2]);
-
-impl<K: Item + Ord, V: Item> Default for Tiers<K, V> {
-    fn default() -> Self {
-        Self(Tier::BOTH.map(PagedMap::new))
-    }
-}
-
-impl<K: Item + Ord, V: Item> Tiers<K, V> {
-    #[inline]
-    pub fn len(&self) -> u64 {
-        self.0[0].len() + self.0[1].len()
-    }
-
-    #[inline]
-    pub fn pop_first(&mut self, store: &mut Store) -> Option<(K, V)> {
-        let [durable, transient] = &mut self.0;
-        let is_durable_first = transient.is_empty()
-            || durable
-                .first(store)
-                .is_some_and(|(key, _)| transient.first(store).is_some_and(|(other, _)| key < other));
-        if is_durable_first { durable } else { transient }.pop_first(store)
-    }
-
-    pub fn remove(&mut self, store: &mut Store, key: K) -> Option<V> {
-        self.0.iter_mut().find_map(|map| map.remove(store, key))
-    }
-
-    /// The first `limit` entries, in order.
-    pub fn list(&mut self, store: &mut Store, limit: usize) -> Vec<(K, V)> {
-        let mut entries: Vec<_> = self.0.iter_mut().flat_map(|map| map.list(store, None, limit)).collect();
-        entries.sort_by_key(|(key, _)| *key);
-        entries.truncate(limit);
-        entries
-    }
-
-    pub fn shed(&mut self, store: &mut Store) {
-        self.0.iter_mut().for_each(|map| map.shed(store));
-    }
-
-    pub fn into_maps(self) -> [PagedMap<K, V>; 2] {
-        self.0
-    }
-}
-
-impl<K, V> Index<Tier> for Tiers<K, V> {
-    type Output = PagedMap<K, V>;
-
-    fn index(&self, tier: Tier) -> &Self::Output {
-        &self.0[tier as usize]
-    }
-}
-
-impl<K, V> IndexMut<Tier> for Tiers<K, V> {
-    fn index_mut(&mut self, tier: Tier) -> &mut Self::Output {
-        &mut self.0[tier as usize]
-    }
-}
-
-/// Which durable messages a consumer may have seen. Deliveries are not journalled, only a mark
-/// that stays ahead of them; after a crash, all below the mark are flagged as redelivered.
-#[derive(Default)]
-pub(crate) struct Exposure {
-    pub journalled_below: u64,
-    /// No delivery may leave before the mark is durable.
-    pub commit_point: CommitPoint,
-    /// The mark as the last crash left it.
-    pub suspect_below: u64,
-    /// The positions delivered since the queue last had no consumer.
-    pub run: Option<std::ops::Range<u64>>,
-}
+use crate::definition::Definition;
+use crate::dispatch::Rota;
+use crate::exposure::Exposure;
+use crate::fact::Fact;
+use crate::messages::{Messages, Rank};
+use crate::{ConsumerId, DropReason, Engine, Event, HostId, QueueId, QueueSettings};
 
 pub(crate) struct Queue {
     pub host: HostId,
     pub name: Arc<str>,
-    pub settings: QueueSettings,
-
-    /// Can be taken now.
-    pub ready: Tiers<Rank, Entry>,
-    /// Delivered, and not yet settled.
-    pub held: IdMap<Rank, Entry>,
-    /// The size of the ready and held records, by tier.
-    pub bytes: [u64; 2],
+    pub settings: Arc<QueueSettings>,
+    pub messages: Messages,
     pub exposure: Exposure,
 
+    /// In the order of their coming.
     pub consumers: BTreeSet<ConsumerId>,
-    /// Consumers that may have room, in the order of their turns.
-    pub available: VecDeque<ConsumerId>,
+    pub rota: Rota,
+    /// Whether the end of the turn will look at it.
     pub is_dirty: bool,
+    /// Its places among the engine's timers.
+    pub expiry_timer_ms: u64,
+    pub unused_timer_ms: u64,
+
     pub last_delivery_ms: Option<u64>,
     /// Since the broker started.
     pub enqueued: u64,
@@ -147,65 +35,108 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub fn new(host: HostId, name: Arc<str>, settings: QueueSettings) -> Self {
+    pub fn new(host: HostId, name: Arc<str>, settings: Arc<QueueSettings>) -> Self {
         Self {
             host,
             name,
+            messages: Messages::new(settings.tier()),
             settings,
-            ready: Tiers::default(),
-            held: IdMap::default(),
-            bytes: [0; 2],
             exposure: Exposure::default(),
             consumers: BTreeSet::new(),
-            available: VecDeque::new(),
+            rota: Rota::default(),
             is_dirty: false,
+            expiry_timer_ms: NEVER,
+            unused_timer_ms: NEVER,
             last_delivery_ms: None,
             enqueued: 0,
             dequeued: 0,
         }
     }
 
+    #[inline]
     pub fn tier(&self) -> Tier {
         self.settings.tier()
     }
 
+    /// Whether it would be over a limit with so many more messages and body bytes.
     #[inline]
-    pub fn level(&self, priority: Option<u8>) -> u8 {
-        priority.unwrap_or(self.settings.default_priority).min(self.settings.priority_max.unwrap_or(0))
+    pub fn overflows_with(&self, count: u64, body_bytes: u64) -> bool {
+        self.settings.length_max.is_some_and(|max| self.messages.waiting() + count > max)
+            || self
+                .settings
+                .body_bytes_max
+                .is_some_and(|max| self.messages.waiting_body_bytes() + body_bytes > max)
     }
+}
 
-    pub fn total_bytes(&self) -> u64 {
-        self.bytes[0] + self.bytes[1]
-    }
-
+impl Engine {
     #[inline]
-    pub fn add(&mut self, store: &mut Store, rank: Rank, entry: Entry) {
-        let tier = entry.location.tier();
-        self.bytes[tier as usize] += entry.location.bytes();
-        self.ready[tier].insert(store, rank, entry);
+    pub fn find_queue(&self, host: HostId, name: &str) -> Option<QueueId> {
+        self.hosts[&host].queues.get(name).copied()
     }
 
-    /// Takes a message out, wherever it is. What a consumer held is ready again during replay.
-    #[inline]
-    pub fn remove(&mut self, store: &mut Store, rank: Rank) -> Option<Entry> {
-        let entry = self.held.remove(&rank).or_else(|| self.ready.remove(store, rank))?;
-        self.bytes[entry.location.tier() as usize] -= entry.location.bytes();
-        Some(entry)
-    }
-
-    /// Takes out all that is ready.
-    pub fn take_ready(&mut self) -> Tiers<Rank, Entry> {
-        self.bytes = [0; 2];
-        for entry in self.held.values() {
-            self.bytes[entry.location.tier() as usize] += entry.location.bytes();
+    /// The name must be free.
+    pub fn create_queue(&mut self, host: HostId, name: &str, settings: QueueSettings) -> QueueId {
+        assert!(self.find_queue(host, name).is_none(), "queue {name:?} exists");
+        let id = QueueId(self.new_id());
+        if let Some(owner) = settings.owner {
+            self.client_mut(owner).owned_queues.insert(id);
         }
-        std::mem::take(&mut self.ready)
+        self.enact(
+            settings.tier(),
+            Fact::Defined(Definition::Queue { id, host, name: name.into(), settings: settings.into() }),
+        );
+        id
     }
 
-    pub fn held_durably(&self) -> impl Iterator<Item = (Rank, Entry)> {
-        self.held
-            .iter()
-            .filter(|(_, entry)| entry.location.tier() == Tier::Durable)
-            .map(|(rank, entry)| (*rank, *entry))
+    /// Drops the messages that no consumer holds, and returns how many there were.
+    pub fn purge_queue(&mut self, id: QueueId) -> u64 {
+        let queue = &self.queues[&id];
+        let (count, held) =
+            (queue.messages.waiting(), queue.messages.held_durably().map(|(rank, _)| rank).collect());
+        self.enact(queue.tier(), Fact::Purged { queue: id, held });
+        self.count_drops(DropReason::Purged, count);
+        count
+    }
+
+    /// Returns how many messages were waiting. Its consumers get [`Event::ConsumerCancelled`].
+    pub fn delete_queue(&mut self, id: QueueId) -> u64 {
+        self.unbind_queue(id);
+        let queue = self.queue_mut(id);
+        let (tier, owner, waiting, held) =
+            (queue.tier(), queue.settings.owner, queue.messages.waiting(), queue.messages.held.len());
+        for consumer in std::mem::take(&mut queue.consumers) {
+            let client = self.forget_consumer(consumer).client;
+            self.send_event(client, Event::ConsumerCancelled(consumer));
+        }
+        if let Some(owner) = owner {
+            self.client_mut(owner).owned_queues.remove(&id);
+        }
+        self.enact(tier, Fact::QueueDeleted(id));
+        self.count_drops(DropReason::QueueDeleted, waiting + held as u64);
+        waiting
+    }
+
+    #[inline]
+    pub(crate) fn queue_mut(&mut self, id: QueueId) -> &mut Queue {
+        self.queues.get_mut(&id).expect("the queue exists")
+    }
+
+    pub(crate) fn apply_purged(&mut self, id: QueueId, held: &[Rank]) {
+        if let Some(queue) = self.queues.get_mut(&id) {
+            self.references.discard(queue.messages.purge(&mut self.store, held));
+        }
+    }
+
+    pub(crate) fn apply_queue_deleted(&mut self, id: QueueId) {
+        self.apply_purged(id, &[]);
+        let Some(mut queue) = self.queues.remove(&id) else { return };
+        self.host_mut(queue.host).queues.remove(&queue.name);
+        self.timers.forget(id, &queue);
+        for entry in std::mem::take(&mut queue.messages.held).into_values() {
+            self.references.release(&mut self.store, entry.location, entry.is_shared);
+        }
+        // The chains of what was held.
+        self.references.discard(queue.messages.purge(&mut self.store, &[]));
     }
 }

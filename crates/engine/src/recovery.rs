@@ -2,29 +2,54 @@
 
 use std::sync::Arc;
 
+use plaitmq_message::PropertyReader;
 use plaitmq_store::{
-    Disk, Item, JournalWriter, Limits, PagedMap, Recovery, Result, SavedMap, Store, TailEntry, Tier,
+    Disk, JournalWriter, Key, Limits, PagedMap, Recovery, Result, SavedMap, Store, TailEntry, Tier, Value,
 };
+use serde::{Deserialize, Serialize};
 
 use crate::audit::{Damage, Index};
+use crate::dead_letter::Lot;
 use crate::fact::Fact;
+use crate::messages::{Entry, Rank, Sizes};
 use crate::stream::partition_mut;
 use crate::{DEFAULT_HOST, Engine, Now, Retention};
+
+#[derive(Clone)]
+pub struct Config {
+    pub retention: Retention,
+    /// Virtual hosts to create, beside the default one.
+    pub hosts: Vec<String>,
+    pub read_properties: PropertyReader,
+}
+
+/// The durable part of a queue's messages.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct SavedQueue {
+    ready: SavedMap,
+    blocked: SavedMap,
+    chains: SavedMap,
+    held: Vec<(Rank, Entry)>,
+    sizes: Sizes,
+    exposed_below: u64,
+}
 
 impl Engine {
     /// Opens a data directory, or starts one. `salt` is a random number.
     pub fn open(
         disk: Arc<dyn Disk>,
         limits: Limits,
-        retention: Retention,
+        config: &Config,
         now: Now,
         salt: u32,
     ) -> Result<(Self, JournalWriter)> {
         Recovery::create_if_new(&disk, salt)?;
         let (mut engine, recovery) = Self::replay(disk, limits, now, None)?;
         let writer = recovery.finish(&mut engine.store)?;
-        engine.retention = retention;
-        engine.ensure_host(DEFAULT_HOST);
+        (engine.retention, engine.read_properties) = (config.retention, config.read_properties);
+        for name in [DEFAULT_HOST].into_iter().chain(config.hosts.iter().map(String::as_str)) {
+            engine.ensure_host(name);
+        }
         Ok((engine, writer))
     }
 
@@ -51,9 +76,7 @@ impl Engine {
                 TailEntry::Damage(error) => engine.damage.get_or_insert_default().files.push(error),
                 TailEntry::Gap(error) => engine.damage.get_or_insert_default().gaps.push(error),
             }
-            if engine.store.should_shed_pages() {
-                engine.shed_pages();
-            }
+            engine.shed_pages_if_due();
         }
         for queue in engine.queues.values_mut() {
             let exposure = &mut queue.exposure;
@@ -82,26 +105,26 @@ impl Engine {
         }
         let store = &mut self.store;
         for (&id, queue) in self.queues.iter_mut().filter(|(_, queue)| queue.tier() == Tier::Durable) {
-            facts.push(Fact::QueueContents {
-                queue: id,
-                ready: queue.ready[Tier::Durable].save(store),
-                held: queue.held_durably().collect(),
-                bytes: queue.bytes[Tier::Durable as usize],
+            let messages = &mut queue.messages;
+            let saved = SavedQueue {
+                ready: messages.ready[Tier::Durable].save(store),
+                blocked: messages.blocked.save(store),
+                chains: messages.chains.save(store),
+                held: messages.held_durably().collect(),
+                sizes: messages.sizes[Tier::Durable as usize],
                 exposed_below: queue.exposure.journalled_below,
-            });
+            };
+            facts.push(Fact::QueueContents(id, Box::new(saved)));
         }
-        for ((host, queue), parked) in
-            self.parked.iter_mut().filter(|(_, parked)| !parked[Tier::Durable].is_empty())
-        {
-            facts.push(Fact::ParkedContents {
-                host: *host,
-                queue: queue.clone(),
-                messages: parked[Tier::Durable].save(store),
-            });
+        for (name, lot) in self.lots.iter_mut().filter(|(_, lot)| !lot.messages[Tier::Durable].is_empty()) {
+            let messages = lot.messages[Tier::Durable].save(store);
+            facts.push(Fact::LotContents { lot: name.clone(), messages, untried_from: lot.untried_from });
         }
-        let discarded = self.references.discarded.iter_mut().filter(|map| map.tier() == Tier::Durable);
-        let discarded = discarded.map(|map| map.save(store)).collect();
-        facts.push(Fact::References { shared: self.references.shared[Tier::Durable].save(store), discarded });
+        facts.push(Fact::References {
+            shared: self.references.shared[Tier::Durable].save(store),
+            discarded_entries: save_durable(&mut self.references.entries, store),
+            discarded_chains: save_durable(&mut self.references.chains, store),
+        });
         facts
     }
 
@@ -111,39 +134,49 @@ impl Engine {
             Fact::Counters { last_id, last_position } => {
                 (self.last_id, self.last_position) = (last_id, last_position)
             }
-            Fact::QueueContents { queue, ready, held, bytes, exposed_below } => {
-                let ready = self.restore_map(ready, Some(Index::Queue(queue)));
-                let queue = self.queues.get_mut(&queue).expect("its definition comes first");
-                queue.ready[Tier::Durable] = ready;
-                for (rank, entry) in held {
-                    queue.ready[Tier::Durable].insert(&mut self.store, rank, entry);
-                }
-                queue.bytes[Tier::Durable as usize] = bytes;
-                queue.exposure.journalled_below = exposed_below;
+            Fact::QueueContents(id, saved) => {
+                let index = Some(Index::Queue(id));
+                let (ready, blocked) =
+                    (self.restore_map(saved.ready, index), self.restore_map(saved.blocked, index));
+                let chains = self.restore_map(saved.chains, None);
+                let queue = self.queues.get_mut(&id).expect("its definition comes first");
+                let messages = &mut queue.messages;
+                (messages.ready[Tier::Durable], messages.blocked, messages.chains) = (ready, blocked, chains);
+                messages.sizes[Tier::Durable as usize] = saved.sizes;
+                saved
+                    .held
+                    .into_iter()
+                    .for_each(|(rank, entry)| messages.restore(&mut self.store, rank, entry));
+                queue.exposure.journalled_below = saved.exposed_below;
+                self.mark_dirty(id);
             }
-            Fact::ParkedContents { host, queue, messages } => {
-                let messages = self.restore_map(messages, self.find_queue(host, &queue).map(Index::Queue));
-                self.parked.entry((host, queue)).or_default()[Tier::Durable] = messages;
+            Fact::LotContents { lot: name, messages, untried_from } => {
+                let queue = name
+                    .queue
+                    .as_ref()
+                    .map_or(self.hosts[&name.host].delay_queue, |queue| self.find_queue(name.host, queue));
+                let mut lot = Lot { untried_from, ..Lot::default() };
+                lot.messages[Tier::Durable] = self.restore_map(messages, queue.map(Index::Queue));
+                self.lots.insert(name.clone(), lot);
+                self.untried_lots.insert(name);
             }
             Fact::PartitionContents { partition, entries, offsets, bytes } => {
                 let entries = self.restore_map(entries, Some(Index::Partition(partition)));
                 let state = partition_mut(&mut self.streams, partition).expect("its definition comes first");
                 (state.entries, state.offsets, state.bytes) = (entries, offsets, bytes);
             }
-            Fact::References { shared, discarded } => {
+            Fact::References { shared, discarded_entries, discarded_chains } => {
                 self.references.shared[Tier::Durable] = self.restore_map(shared, None);
-                self.references.discarded =
-                    discarded.into_iter().map(|map| self.restore_map(map, None)).collect();
+                self.references.entries =
+                    discarded_entries.into_iter().map(|map| self.restore_map(map, None)).collect();
+                self.references.chains =
+                    discarded_chains.into_iter().map(|map| self.restore_map(map, None)).collect();
             }
             other => unreachable!("{other:?} is a journal fact"),
         }
     }
 
-    fn restore_map<K: Item + Ord, V: Item>(
-        &mut self,
-        saved: SavedMap,
-        index: Option<Index>,
-    ) -> PagedMap<K, V> {
+    fn restore_map<K: Key, V: Value>(&mut self, saved: SavedMap, index: Option<Index>) -> PagedMap<K, V> {
         let mut map = PagedMap::restore(saved);
         if let Some(damage) = &mut self.damage {
             for error in map.prune(&mut self.store) {
@@ -159,12 +192,15 @@ impl Engine {
             store,
             now,
             retention: Retention::default(),
+            read_properties: |_, _| {},
             hosts: Default::default(),
             queues: Default::default(),
             exchanges: Default::default(),
             streams: Default::default(),
             bindings: Default::default(),
-            parked: Default::default(),
+            lots: Default::default(),
+            untried_lots: Default::default(),
+            timers: Default::default(),
             references: Default::default(),
             clients: Default::default(),
             channels: Default::default(),
@@ -177,4 +213,8 @@ impl Engine {
             turn: Default::default(),
         }
     }
+}
+
+fn save_durable<K: Key, V: Value>(maps: &mut [PagedMap<K, V>], store: &mut Store) -> Vec<SavedMap> {
+    maps.iter_mut().filter(|map| map.tier() == Tier::Durable).map(|map| map.save(store)).collect()
 }

@@ -6,11 +6,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use plaitmq_store::{Disk, Limits, Recovery, Result, Tier};
+use plaitmq_store::{Disk, JournalWriter, Limits, Recovery, Result, Tier};
 
 use crate::audit::Index;
-use crate::fact::{Enqueued, Fact, Target};
-use crate::queue::Rank;
+use crate::fact::{Enqueued, Fact, Target, stored_message};
+use crate::messages::Rank;
 use crate::stream::partition_mut;
 use crate::{Audit, Engine, Now};
 
@@ -27,11 +27,12 @@ impl Audit {
                     self.copy_message(enqueued, &mut copy);
                 }
                 for engine in [&mut self.engine, &mut copy] {
-                    engine.end_turn().for_each(drop);
+                    engine.shed_pages_if_due();
                 }
             }
             copy.flush(&mut writer, None)?;
         }
+        self.copy_parked(&mut copy, &mut writer)?;
         // No offset is given out twice, even if the last messages were lost.
         for partition in copy.all_partitions() {
             partition_mut(&mut copy.streams, partition).expect("just listed").offsets =
@@ -60,43 +61,64 @@ impl Audit {
     }
 
     fn copy_message(&mut self, enqueued: Enqueued<'_>, copy: &mut Engine) {
-        let (source, position) = (&mut self.engine, enqueued.position);
-        let (mut targets, mut failures, mut parked) = (Vec::new(), Vec::new(), Vec::new());
+        let source = &mut self.engine;
+        let (mut targets, mut failures) = (Vec::new(), Vec::new());
         for &target in enqueued.targets.iter() {
-            let is_wanted = match target {
-                Target::Queue { queue, level } => {
-                    let rank = Rank::new(level, position);
-                    let entry = source
-                        .queues
-                        .get_mut(&queue)
-                        .and_then(|state| state.ready[Tier::Durable].get(&mut source.store, rank));
-                    failures.extend(std::iter::repeat_n(
-                        (queue, rank),
-                        entry.map_or(0, |entry| entry.failures) as usize,
-                    ));
-                    entry.is_some()
-                        || self.damaged_indexes.contains(&Index::Queue(queue))
-                            && source.queues.contains_key(&queue)
+            let (queue, level) = match target {
+                Target::Queue { queue, level, .. } => (queue, level),
+                Target::Delay { queue, .. } => (queue, 0),
+                Target::Partition { partition, offset } => {
+                    let state = partition_mut(&mut source.streams, partition);
+                    targets
+                        .extend(state.is_some_and(|state| state.offsets.contains(&offset)).then_some(target));
+                    continue;
                 }
-                Target::Partition { partition, offset } => partition_mut(&mut source.streams, partition)
-                    .is_some_and(|state| state.offsets.contains(&offset)),
             };
-            targets.extend(is_wanted.then_some(target));
-        }
-        for (key, lot) in &mut source.parked {
-            parked.extend(
-                lot[Tier::Durable].get(&mut source.store, position).map(|message| (key.clone(), message)),
+            let Some(state) = source.queues.get_mut(&queue) else { continue };
+            let rank = Rank::new(level, enqueued.position);
+            let entry = state.messages.get_waiting(&mut source.store, rank);
+            failures
+                .extend(std::iter::repeat_n((queue, rank), entry.map_or(0, |entry| entry.failures.into())));
+            targets.extend(
+                (entry.is_some() || self.damaged_indexes.contains(&Index::Queue(queue))).then_some(target),
             );
         }
         if !targets.is_empty() {
             copy.store_enqueued(Tier::Durable, Enqueued { targets: Cow::Owned(targets), ..enqueued });
             copy.apply(Fact::Failed(failures.into()));
         }
-        for (key, mut message) in parked {
-            let fact = Fact::Enqueued(Enqueued { targets: Cow::Borrowed(&[]), ..enqueued });
-            (message.entry.location, message.entry.is_shared) =
-                (copy.store.append(Tier::Durable, &fact), false);
-            copy.parked.entry(key).or_default()[Tier::Durable].insert(&mut copy.store, position, message);
+    }
+
+    /// No record says that it is parked, so these go by their index.
+    fn copy_parked(&mut self, copy: &mut Engine, writer: &mut JournalWriter) -> Result<()> {
+        let source = &mut self.engine;
+        for name in source.lots.keys().cloned().collect::<Vec<_>>() {
+            let mut from = 0;
+            while let Some(lot) = source.lots.get_mut(&name)
+                && let Some((key, mut parked)) = lot.messages.first_from(&mut source.store, from)
+            {
+                from = key + 1;
+                let record = match source.store.load(parked.entry.location) {
+                    Err(error) if error.is_damage() => continue,
+                    record => record?,
+                };
+                let fact = Fact::Enqueued(Enqueued {
+                    stored: stored_message(&record),
+                    position: key,
+                    targets: Cow::Borrowed(&[]),
+                });
+                (parked.entry.location, parked.entry.is_shared) =
+                    (copy.store.append(Tier::Durable, &fact), false);
+                let copied = copy.lots.entry(name.clone()).or_default();
+                copied.untried_from = lot.untried_from;
+                copied.messages[Tier::Durable].insert(&mut copy.store, key, parked);
+                source.shed_pages_if_due();
+                copy.shed_pages_if_due();
+                if copy.store.is_congested() {
+                    copy.flush(writer, None)?;
+                }
+            }
         }
+        Ok(())
     }
 }

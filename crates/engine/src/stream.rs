@@ -40,6 +40,8 @@ pub(crate) struct StreamEntry {
     pub stored_ms: u64,
 }
 
+impl plaitmq_store::Value for StreamEntry {}
+
 pub(crate) struct Stream {
     pub host: HostId,
     pub name: Arc<str>,

@@ -1,19 +1,27 @@
 //! Work that no client asks for: timers, releasing what was discarded, paging and checkpoints.
 
+use std::collections::BTreeSet;
+
 use plaitmq_store::{Chore, JournalWriter, Result, Space};
 
-use crate::{Engine, Partition};
+use crate::dead_letter::LotName;
+use crate::{Engine, Partition, QueueId};
 
 /// How often leases, waiting reads and retention are looked at.
 const ROUND_MS: u64 = 250;
 /// Messages released in one step, which bounds how long it holds everyone up.
 const STEP_MESSAGES: usize = 2048;
+/// Fewer, since each may be on a page of its own.
+const STEP_EXPIRIES: usize = 128;
 
 #[derive(Default)]
 pub(crate) struct Upkeep {
     next_round_ms: u64,
     /// Partitions that this round has yet to trim.
     untrimmed: Vec<Partition>,
+    /// Queues whose dispatch stopped at a long run of expired messages.
+    pub postponed: BTreeSet<QueueId>,
+    pub last_errand: Option<LotName>,
     /// While the disk is low, the size from which a destination counts as one of the largest.
     pub large_destination_bytes: u64,
 }
@@ -32,24 +40,39 @@ impl Engine {
                 self.upkeep.untrimmed = partitions;
             }
         }
+        self.delete_unused_queues();
         if self.store.space() != Space::Ample {
-            let queues = self.queues.values().map(|queue| queue.total_bytes());
+            let queues = self.queues.values().map(|queue| queue.messages.record_bytes());
             let largest = queues.chain(self.streams.values().map(|stream| stream.bytes())).max();
             self.upkeep.large_destination_bytes = largest.unwrap_or(0) / 2 + 1;
         }
         self.store.commit_point();
     }
 
-    /// Releases a few messages that nothing keeps any more, and says whether to call again.
-    pub fn sweep(&mut self) -> bool {
+    /// Whether [`Engine::sweep`] or [`Engine::next_errand`] has something to do.
+    pub fn needs_sweep(&self) -> bool {
+        let upkeep = &self.upkeep;
+        self.has_expired_messages()
+            || self.has_errand()
+            || self.references.has_discarded()
+            || !upkeep.untrimmed.is_empty()
+            || !upkeep.postponed.is_empty()
+    }
+
+    /// Expires or releases a few messages: few enough that nobody waits long for it.
+    pub fn sweep(&mut self) {
+        self.expire_due(STEP_EXPIRIES);
+        std::mem::take(&mut self.upkeep.postponed).into_iter().for_each(|queue| self.mark_dirty(queue));
         self.references.sweep(&mut self.store, STEP_MESSAGES);
-        while let Some(&partition) = self.upkeep.untrimmed.last() {
-            if self.trim(partition, STEP_MESSAGES) {
-                return true;
-            }
+        while self
+            .upkeep
+            .untrimmed
+            .last()
+            .copied()
+            .is_some_and(|partition| !self.trim(partition, STEP_MESSAGES))
+        {
             self.upkeep.untrimmed.pop();
         }
-        !self.references.discarded.is_empty()
     }
 
     /// Run it, and give it back to the store, before asking for another.
@@ -91,14 +114,16 @@ impl Engine {
         }
     }
 
-    pub(crate) fn shed_pages(&mut self) {
+    pub(crate) fn shed_pages_if_due(&mut self) {
+        if !self.store.should_shed_pages() {
+            return;
+        }
         let store = &mut self.store;
-        self.queues.values_mut().for_each(|queue| queue.ready.shed(store));
-        self.parked.values_mut().for_each(|parked| parked.shed(store));
+        self.queues.values_mut().for_each(|queue| queue.messages.shed(store));
+        self.lots.values_mut().for_each(|lot| lot.messages.shed(store));
         let partitions = self.streams.values_mut().flat_map(|stream| &mut stream.partitions);
         partitions.for_each(|partition| partition.entries.shed(store));
-        self.references.shared.shed(store);
-        self.references.discarded.iter_mut().for_each(|map| map.shed(store));
+        self.references.shed(store);
     }
 
     pub(crate) fn checkpoint(&mut self) -> Chore {

@@ -1,8 +1,13 @@
 //! A message: a small envelope that the engine understands, around the bytes as the sender's
 //! protocol encoded them.
 
+mod attribute;
+mod property;
+
 use std::fmt;
 
+pub use attribute::{Attribute, Attributes, Cause, Death};
+pub use property::{Name, PropertyReader, Value};
 use serde::{Deserialize, Serialize};
 
 /// The largest body that any protocol accepts.
@@ -35,6 +40,8 @@ pub struct Message<'a> {
     /// The exchange and key under which it was published.
     pub exchange: &'a str,
     pub routing_key: &'a str,
+    #[serde(borrow)]
+    pub attributes: Attributes<'a>,
     #[serde(with = "serde_bytes")]
     pub headers: &'a [u8],
     #[serde(with = "serde_bytes")]
@@ -44,7 +51,25 @@ pub struct Message<'a> {
 impl<'a> Message<'a> {
     /// A transient message with an empty envelope.
     pub fn new(format: Format, headers: &'a [u8], body: &'a [u8]) -> Self {
-        Self { format, is_durable: false, priority: None, exchange: "", routing_key: "", headers, body }
+        Self {
+            format,
+            is_durable: false,
+            priority: None,
+            exchange: "",
+            routing_key: "",
+            attributes: Attributes::default(),
+            headers,
+            body,
+        }
+    }
+
+    /// The routing key, then any further ones.
+    pub fn routing_keys(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let further = self.attributes.iter().filter_map(|attribute| match attribute {
+            Attribute::FurtherKey { key, .. } => Some(key),
+            _ => None,
+        });
+        std::iter::once(self.routing_key).chain(further)
     }
 }
 

@@ -3,10 +3,8 @@
 use std::collections::VecDeque;
 
 use plaitmq_broker::Turn;
-use plaitmq_engine::{
-    ChannelId, ConsumerId, ConsumerOptions, Delivery, DropReason, Engine, HostId, Outcome, ParkCause,
-};
-use plaitmq_message::Format;
+use plaitmq_engine::{ChannelId, ConsumerId, ConsumerOptions, Delivery, Engine, HostId, Outcome};
+use plaitmq_message::{Cause, Format};
 
 use crate::codec::{EndpointId, LocalId, Writer};
 use crate::command::{Ack, AckKind, ConsumerInfo};
@@ -128,7 +126,7 @@ impl Consumer {
             AckKind::Standard | AckKind::Individual | AckKind::Unmatched => {
                 self.settle(engine, &indexes, |_| Outcome::Acknowledged)
             }
-            AckKind::Poison => self.settle(engine, &indexes, |_| Outcome::Parked(ParkCause::RedeliveryLimit)),
+            AckKind::Poison => self.settle(engine, &indexes, |_| Outcome::Parked(Cause::DeliveryLimit)),
             AckKind::Expired => self.settle(engine, &indexes, Dispatched::expiry),
             AckKind::Redelivered => {}
             AckKind::Delivered => {
@@ -228,10 +226,6 @@ impl Consumer {
 
 impl Dispatched {
     fn expiry(&self) -> Outcome {
-        if self.is_persistent {
-            Outcome::Parked(ParkCause::Expired)
-        } else {
-            Outcome::Dropped(DropReason::Expired)
-        }
+        if self.is_persistent { Outcome::Parked(Cause::Expired) } else { Outcome::Dead(Cause::Expired) }
     }
 }

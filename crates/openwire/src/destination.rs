@@ -49,7 +49,7 @@ pub(crate) fn queue(turn: &mut Turn<'_>, host: HostId, name: &str) -> Result<Que
         None => {
             let settings = QueueSettings {
                 is_durable: true,
-                is_implicit: true,
+
                 priority_max: Some(9),
                 default_priority: 4,
                 ..Default::default()
@@ -65,7 +65,8 @@ pub(crate) fn subscription(turn: &mut Turn<'_>, host: HostId, topic: &str) -> Qu
     let settings = QueueSettings { is_auto_delete: true, owner: Some(turn.client), ..Default::default() };
     let queue = turn.engine.create_queue(host, &name, settings);
     let words = topic.split('.').map(|word| if word == ">" { "#" } else { word });
-    turn.engine.bind(queue, topic_exchange(turn, host), &words.collect::<Vec<_>>().join("."));
+    let pattern = words.collect::<Vec<_>>().join(".").as_str().into();
+    turn.engine.bind(plaitmq_engine::Destination::Queue(queue), topic_exchange(turn, host), pattern);
     queue
 }
 

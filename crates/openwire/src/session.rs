@@ -136,6 +136,9 @@ impl OpenWireSession {
         turn: &mut Turn<'_>,
     ) -> Result<Handled> {
         let outcome = match self.producers.send(turn, host, message) {
+            Ok(Ok(accepted)) if accepted.is_refused => {
+                Err(Class::ResourceAllocation.because("the queue is full"))
+            }
             Ok(Ok(accepted)) => {
                 Ok(if accepted.is_journalled { Handled::Journalled } else { Handled::InMemory })
             }

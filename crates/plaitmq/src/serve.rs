@@ -52,7 +52,7 @@ async fn serve(settings: Settings) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let addresses = addresses(&settings)?;
     // The directory comes first: with a second copy of the broker, that is the true complaint.
-    let mut broker = Broker::open(&settings.data_dir, settings.retention, settings.access)?;
+    let mut broker = Broker::open(&settings.data_dir, &settings.engine, settings.access)?;
     let listeners: Vec<_> = match addresses.iter().map(|(name, address)| listen(name, *address)).collect() {
         Ok(listeners) => listeners,
         Err(error) => return broker.stop().await.map_err(Into::into).and(Err(error)),

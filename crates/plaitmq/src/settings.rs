@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use ipnet::IpNet;
 use plaitmq_broker::Access;
-use plaitmq_engine::Retention;
+use plaitmq_engine::{Config, Retention};
+use plaitmq_message::{Format, Message, Name, Value};
 use serde::Deserialize;
 
 const DEFAULT_DATA_DIR: &str = "plaitmq-data";
@@ -47,6 +48,9 @@ struct Given {
     /// Networks whose clients need no credentials when the broker listens beyond loopback
     #[arg(long, env = "PLAITMQ_ALLOW_ANONYMOUS", value_name = "CIDR", value_delimiter = ',')]
     allow_anonymous: Option<Vec<IpNet>>,
+    /// Virtual hosts to create for AMQP clients, beside "/"
+    #[arg(long, env = "PLAITMQ_VIRTUAL_HOST", value_name = "NAME", value_delimiter = ',')]
+    virtual_host: Option<Vec<String>>,
     /// How long streams keep a message that every known group has consumed [default: 72h]
     #[arg(long, env = "PLAITMQ_STREAM_RETENTION", value_name = "DURATION", value_parser = humantime::parse_duration)]
     #[serde(with = "humantime_serde")]
@@ -64,7 +68,7 @@ pub struct Settings {
     pub data_dir: PathBuf,
     pub port_offset: i16,
     pub access: Access,
-    pub retention: Retention,
+    pub engine: Config,
 }
 
 impl Place {
@@ -90,16 +94,20 @@ impl Args {
                 bind: given.bind.or(file.bind).unwrap_or(Ipv4Addr::LOCALHOST.into()),
                 anonymous_networks: given.allow_anonymous.or(file.allow_anonymous).unwrap_or_default(),
             },
-            retention: Retention {
-                keep_ms: given
-                    .stream_retention
-                    .or(file.stream_retention)
-                    .map_or(Retention::default().keep_ms, ms),
-                age_ms_max: given.stream_max_age.or(file.stream_max_age).map(ms),
-                partition_bytes_max: given
-                    .stream_max_partition_size
-                    .or(file.stream_max_partition_size)
-                    .map(|size| size.as_u64()),
+            engine: Config {
+                hosts: given.virtual_host.or(file.virtual_host).unwrap_or_default(),
+                read_properties,
+                retention: Retention {
+                    keep_ms: given
+                        .stream_retention
+                        .or(file.stream_retention)
+                        .map_or(Retention::default().keep_ms, ms),
+                    age_ms_max: given.stream_max_age.or(file.stream_max_age).map(ms),
+                    partition_bytes_max: given
+                        .stream_max_partition_size
+                        .or(file.stream_max_partition_size)
+                        .map(|size| size.as_u64()),
+                },
             },
         })
     }
@@ -108,4 +116,11 @@ impl Args {
 fn read(path: &Path) -> Result<Given> {
     let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
     toml::from_str(&text).with_context(|| format!("bad setting in {}", path.display()))
+}
+
+/// Only AMQP's messages reach an exchange that looks at properties.
+fn read_properties<'a>(message: &Message<'a>, visit: &mut dyn FnMut(Name<'a>, Value<'a>)) {
+    if message.format == Format::Amqp {
+        plaitmq_amqp::read_properties(message, visit);
+    }
 }

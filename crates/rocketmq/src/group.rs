@@ -23,6 +23,7 @@ struct Heartbeat {
 #[serde(rename_all = "camelCase")]
 struct ConsumerData {
     group_name: String,
+    message_model: Option<String>,
     subscription_data_set: Option<Vec<Subscription>>,
 }
 
@@ -82,6 +83,14 @@ impl<'a> Call<'a, '_, '_> {
             let topics: BTreeMap<_, _> = subscriptions
                 .map(|subscription| (subscription.topic.clone(), subscription.filter()))
                 .collect();
+            // A broadcasting consumer keeps its offsets to itself, and would pin a stream for ever.
+            if !consumer.message_model.is_some_and(|model| model.eq_ignore_ascii_case("BROADCASTING")) {
+                let streams: Vec<_> = topics
+                    .keys()
+                    .filter_map(|topic| self.turn.engine.find_stream(self.host, topic))
+                    .collect();
+                streams.into_iter().for_each(|stream| self.turn.engine.follow(group, stream));
+            }
             self.turn.engine.join_group(self.turn.client, self.host, group, member);
             if self.state.subscriptions.get(group).is_some_and(|before| !before.keys().eq(topics.keys())) {
                 self.turn.engine.notify_group(self.host, group);

@@ -1,7 +1,6 @@
 //! The checkpoint file: which files hold what, the owner's state, and where replay begins.
 //!
-//! It holds two equal copies of `magic | u16 version | record`, because nothing else in the
-//! directory can be read without it.
+//! It is `magic | u16 version | record`.
 
 use bytes::{BufMut, BytesMut};
 use serde::{Deserialize, Serialize};
@@ -47,46 +46,55 @@ impl Checkpoint {
         self.journal.iter().chain(&self.pages).filter_map(|segment| segment.file.as_deref().copied())
     }
 
-    /// A crash leaves the old checkpoint or the new one, each with all of its files.
+    /// A crash leaves the old checkpoint or the new one under each name, with all of its files.
     pub fn write(&self, directory: &Directory) -> Result<()> {
-        let mut copy = BytesMut::from(&MAGIC[..]);
-        copy.put_u16_le(FORMAT_VERSION);
-        Salt::default().encode(FORMAT_VERSION.into(), self, &mut copy);
-        let file = directory.create(FileName::NextCheckpoint)?;
-        file.write(0, &[&copy, &copy])?;
-        file.sync()?;
+        let mut bytes = BytesMut::from(&MAGIC[..]);
+        bytes.put_u16_le(FORMAT_VERSION);
+        Salt::default().encode(0, self, &mut bytes);
+        for name in [FileName::NextCheckpointCopy, FileName::NextCheckpoint] {
+            let file = directory.create(name)?;
+            file.write(0, &[&bytes])?;
+            file.sync()?;
+        }
         // The packs that it names must be found before it can be.
         directory.sync_names()?;
+        directory.rename(FileName::NextCheckpointCopy, FileName::CheckpointCopy)?;
         directory.rename(FileName::NextCheckpoint, FileName::Checkpoint)?;
         directory.sync_names()
     }
 
-    /// Also returns the damage to one copy, if the other served.
+    /// Also returns the damage to one of the two files, if the other served.
     pub fn read(directory: &Directory) -> Result<(Self, Option<Error>)> {
-        let file = directory.open(FileName::Checkpoint)?;
-        let bytes = file.read_vec(0, file.size()?)?;
-        let (first, second) = bytes.split_at(bytes.len() / 2);
-        let damage = |offset: usize| file.damaged(offset as u64);
-        match (Self::parse(first), Self::parse(second)) {
-            (Some(checkpoint), Some(_)) => Ok((checkpoint, None)),
-            (Some(checkpoint), None) => Ok((checkpoint, Some(damage(first.len())))),
-            (None, Some(checkpoint)) => Ok((checkpoint, Some(damage(0)))),
-            (None, None) => Err(match split_version(first) {
-                Some((version, _)) if version > FORMAT_VERSION => {
-                    Error::NewerFormat { path: directory.root(), version }
-                }
-                _ => damage(0),
-            }),
+        match (
+            Self::read_file(directory, FileName::Checkpoint),
+            Self::read_file(directory, FileName::CheckpointCopy),
+        ) {
+            (Ok(checkpoint), Ok(_)) => Ok((checkpoint, None)),
+            (Ok(checkpoint), Err(error)) | (Err(error), Ok(checkpoint)) if error.is_damage() => {
+                Ok((checkpoint, Some(error)))
+            }
+            (Err(first), Err(second)) if first.is_damage() && second.is_damage() => {
+                Err(Error::NoCheckpoint(first.finding()))
+            }
+            (Err(error), _) | (_, Err(error)) => Err(error),
         }
     }
 
-    fn parse(copy: &[u8]) -> Option<Self> {
-        let (version, record) = split_version(copy).filter(|(version, _)| *version == FORMAT_VERSION)?;
-        postcard::from_bytes(Salt::default().verify(version.into(), record)?).ok()
+    /// Every format begins with the magic, its version and a record that is checked in this way.
+    fn read_file(directory: &Directory, name: FileName) -> Result<Self> {
+        let file = directory.open(name)?;
+        let bytes = file.read_vec(0, file.size()?)?;
+        let (version, record) =
+            bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or_else(|| file.damaged(0))?;
+        let version = u16::from_le_bytes(*version);
+        match Salt::default().verify(0, record) {
+            Some(_) if version > FORMAT_VERSION => {
+                Err(Error::NewerFormat { path: directory.path(name), version })
+            }
+            value => value
+                .filter(|_| version == FORMAT_VERSION)
+                .and_then(|value| postcard::from_bytes(value).ok())
+                .ok_or_else(|| file.damaged(0)),
+        }
     }
-}
-
-fn split_version(copy: &[u8]) -> Option<(u16, &[u8])> {
-    let (version, record) = copy.strip_prefix(MAGIC)?.split_first_chunk()?;
-    Some((u16::from_le_bytes(*version), record))
 }

@@ -18,7 +18,10 @@ pub(crate) enum FileName {
     Pack(LogKind, u64),
     /// Written blocks that wait to become a segment.
     Spare,
+    /// Nothing else can be read without a checkpoint, so there are two.
+    CheckpointCopy,
     Checkpoint,
+    NextCheckpointCopy,
     NextCheckpoint,
 }
 
@@ -31,6 +34,8 @@ impl fmt::Display for FileName {
             Self::Pack(LogKind::Spill, number) => write!(formatter, "spill-{number:016x}.pack"),
             Self::Spare => formatter.write_str("spare"),
             Self::Checkpoint => formatter.write_str("checkpoint"),
+            Self::CheckpointCopy => formatter.write_str("checkpoint-copy"),
+            Self::NextCheckpointCopy => formatter.write_str("checkpoint-copy.next"),
             Self::NextCheckpoint => formatter.write_str("checkpoint.next"),
         }
     }
@@ -42,10 +47,17 @@ impl FileName {
         let digits = text.split(['-', '.']).nth(1).unwrap_or_default();
         let number = u64::from_str_radix(digits, 16).unwrap_or_default();
         let packs = LogKind::ALL.map(|kind| Self::Pack(kind, number));
-        [Self::Segment(number), Self::Spare, Self::Checkpoint, Self::NextCheckpoint]
-            .into_iter()
-            .chain(packs)
-            .find(|name| name.to_string() == text)
+        [
+            Self::Segment(number),
+            Self::Spare,
+            Self::CheckpointCopy,
+            Self::Checkpoint,
+            Self::NextCheckpointCopy,
+            Self::NextCheckpoint,
+        ]
+        .into_iter()
+        .chain(packs)
+        .find(|name| name.to_string() == text)
     }
 }
 

@@ -25,6 +25,8 @@ pub enum Error {
         "the data directory {path} is in use by another plaitmq; stop that one, or choose another --data-dir"
     )]
     InUse { path: PathBuf },
+    #[error("{0}, and its copy is unreadable too; nothing can be read without one, so restore a backup")]
+    NoCheckpoint(String),
     #[error("{path} is not a plaitmq data directory")]
     NoData { path: PathBuf },
     #[error("{path} already holds data; choose a new or empty directory")]

@@ -33,7 +33,7 @@ pub use error::{Error, Result};
 pub use files::Files;
 pub use limits::Limits;
 pub use os_disk::OsDisk;
-pub use paged_map::{Item, PagedMap, SavedMap};
+pub use paged_map::{Key, NEVER, PagedMap, SavedMap, Value};
 pub use record::{Location, Record};
 pub use recovery::{Recovery, TailEntry};
 pub use store::{Space, Store, Tier, Usage};

@@ -73,7 +73,11 @@ impl OsDisk {
             fs::hard_link(ours.path(name), kept.path(name)).map_err(Error::io("link", &kept.path(name)))?;
         }
         kept.sync_names()?;
-        for name in ours.names()?.into_iter().filter(|name| *name != FileName::Checkpoint) {
+        for name in ours
+            .names()?
+            .into_iter()
+            .filter(|name| !matches!(name, FileName::Checkpoint | FileName::CheckpointCopy))
+        {
             ours.remove(name)?;
         }
         // In the order of names, the checkpoint comes after all that it refers to.

@@ -3,6 +3,9 @@
 //! It is the one paging mechanism for everything that grows with a backlog. Pages in use, such as
 //! the head and tail of a flowing queue, stay in memory. A page that is not there is read on the
 //! spot, and its successor is requested ahead so that the next one is not waited for.
+//!
+//! Each page also knows the earliest due time below it, so timers need no index of their own: they
+//! cost nothing to set or cancel, and are found wherever they are.
 
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
@@ -12,9 +15,22 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Location, Store, Tier};
 
-/// What a key or a value must be.
-pub trait Item: Copy + Serialize + DeserializeOwned {}
-impl<T: Copy + Serialize + DeserializeOwned> Item for T {}
+pub trait Key: Copy + Ord + Serialize + DeserializeOwned {}
+impl<T: Copy + Ord + Serialize + DeserializeOwned> Key for T {}
+
+pub trait Value: Copy + Serialize + DeserializeOwned {
+    /// When the entry falls due, for [`PagedMap::first_due`].
+    #[inline]
+    fn due_ms(&self) -> u64 {
+        NEVER
+    }
+}
+
+impl Value for u8 {}
+impl Value for u32 {}
+
+/// The due time of what has none.
+pub const NEVER: u64 = u64::MAX;
 
 /// # Panics
 /// Every method but [`PagedMap::prune`] stops the broker if a page cannot be read: the caller is
@@ -25,9 +41,10 @@ pub struct PagedMap<K, V> {
 }
 
 /// A whole map, as a checkpoint names it.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct SavedMap {
     len: u64,
+    earliest_ms: u64,
     root: Option<Location>,
 }
 
@@ -37,6 +54,8 @@ pub struct SavedMap {
 struct Slot<K, V> {
     /// Entries in and below the page.
     len: u64,
+    /// None of them is due before this. Removals leave it too low, until a search corrects it.
+    earliest_ms: u64,
     /// Cleared by any change to the page or below it.
     saved: Option<Location>,
     #[serde(skip)]
@@ -52,9 +71,9 @@ enum Page<K, V> {
     Branch(VecDeque<(K, Slot<K, V>)>),
 }
 
-impl<K: Item + Ord, V: Item> PagedMap<K, V> {
+impl<K: Key, V: Value> PagedMap<K, V> {
     pub fn new(tier: Tier) -> Self {
-        Self { tier, root: Slot::saved(SavedMap::default()) }
+        Self { tier, root: Slot::empty() }
     }
 
     pub fn restore(saved: SavedMap) -> Self {
@@ -84,7 +103,7 @@ impl<K: Item + Ord, V: Item> PagedMap<K, V> {
         }
         let (replaced, split) = self.root.insert(store, key, value);
         if let Some(right) = split {
-            let left = std::mem::replace(&mut self.root, Slot::saved(SavedMap::default()));
+            let left = std::mem::replace(&mut self.root, Slot::empty());
             self.root = Slot::resident(Page::Branch([(right.0, left), right].into()));
         }
         self.count_change(store, i64::from(replaced.is_none()));
@@ -114,6 +133,35 @@ impl<K: Item + Ord, V: Item> PagedMap<K, V> {
     #[inline]
     pub fn first_from(&mut self, store: &mut Store, from: Option<K>) -> Option<(K, V)> {
         self.scan(store, from, |key, value| ControlFlow::Break((key, value)))
+    }
+
+    pub fn last(&mut self, store: &mut Store) -> Option<(K, V)> {
+        let mut slot = &mut self.root;
+        while slot.len > 0 {
+            match slot.page(store) {
+                Page::Leaf(entries) => return entries.back().copied(),
+                Page::Branch(children) => slot = &mut children.back_mut()?.1,
+            }
+        }
+        None
+    }
+
+    /// No entry is due before this.
+    #[inline]
+    pub fn earliest_ms(&self) -> u64 {
+        if self.is_empty() { NEVER } else { self.root.earliest_ms }
+    }
+
+    /// The entry that falls due first, if it does by `now_ms`. Of equals, that with the lowest key.
+    pub fn first_due(&mut self, store: &mut Store, now_ms: u64) -> Option<(K, V)> {
+        while self.earliest_ms() <= now_ms {
+            let expected_ms = self.root.earliest_ms;
+            let (key, value) = self.root.seek_earliest(store);
+            if value.due_ms() == expected_ms {
+                return Some((key, value));
+            }
+        }
+        None
     }
 
     /// Visits entries in order from a key on, until `visit` breaks.
@@ -148,7 +196,7 @@ impl<K: Item + Ord, V: Item> PagedMap<K, V> {
     /// Writes out the pages that changed.
     pub fn save(&mut self, store: &mut Store) -> SavedMap {
         self.root.save(store, self.tier);
-        SavedMap { len: self.root.len, root: self.root.saved }
+        SavedMap { len: self.root.len, earliest_ms: self.root.earliest_ms, root: self.root.saved }
     }
 
     /// Visits every entry in order without keeping pages in memory. Returns the bytes that the
@@ -173,8 +221,7 @@ impl<K: Item + Ord, V: Item> PagedMap<K, V> {
         while let Some(Page::Branch(children)) = self.root.page.as_deref_mut()
             && children.len() <= 1
         {
-            let only =
-                children.pop_front().map_or_else(|| Slot::saved(SavedMap::default()), |(_, child)| child);
+            let only = children.pop_front().map_or_else(Slot::empty, |(_, child)| child);
             self.root.touch(store);
             self.root = only;
         }
@@ -189,17 +236,32 @@ impl<K: Item + Ord, V: Item> PagedMap<K, V> {
     }
 }
 
-impl<K: Item + Ord, V: Item> Slot<K, V> {
+impl<K: Key, V: Value> Slot<K, V> {
+    fn empty() -> Self {
+        Self::saved(SavedMap { len: 0, earliest_ms: NEVER, root: None })
+    }
+
     fn saved(map: SavedMap) -> Self {
-        Self { len: map.len, saved: map.root, page: None, was_used: false }
+        Self { len: map.len, earliest_ms: map.earliest_ms, saved: map.root, page: None, was_used: false }
     }
 
     fn resident(page: Page<K, V>) -> Self {
-        let len = match &page {
-            Page::Leaf(entries) => entries.len() as u64,
-            Page::Branch(children) => children.iter().map(|(_, child)| child.len).sum(),
+        let (len, earliest_ms) = match &page {
+            Page::Leaf(entries) => {
+                (entries.len() as u64, entries.iter().map(|(_, value)| value.due_ms()).min())
+            }
+            Page::Branch(children) => {
+                let slots = || children.iter().map(|(_, child)| child);
+                (slots().map(|child| child.len).sum(), slots().map(|child| child.earliest_ms).min())
+            }
         };
-        Self { len, saved: None, page: Some(Box::new(page)), was_used: true }
+        Self {
+            len,
+            earliest_ms: earliest_ms.unwrap_or(NEVER),
+            saved: None,
+            page: Some(Box::new(page)),
+            was_used: true,
+        }
     }
 
     #[inline]
@@ -245,7 +307,8 @@ impl<K: Item + Ord, V: Item> Slot<K, V> {
         }
         let mut slot = self;
         loop {
-            (slot.len, slot.was_used) = (slot.len + 1, true);
+            (slot.len, slot.earliest_ms, slot.was_used) =
+                (slot.len + 1, slot.earliest_ms.min(value.due_ms()), true);
             match slot.page.as_deref_mut().expect("just seen") {
                 Page::Branch(children) => slot = &mut children.back_mut().expect("just seen").1,
                 Page::Leaf(entries) => break entries.push_back((key, value)),
@@ -278,6 +341,7 @@ impl<K: Item + Ord, V: Item> Slot<K, V> {
         };
         let right = right.map(|(key, page)| (key, Self::resident(page)));
         self.touch(store);
+        self.earliest_ms = self.earliest_ms.min(value.due_ms());
         self.len =
             self.len + u64::from(replaced.is_none()) - right.as_ref().map_or(0, |(_, right)| right.len);
         (replaced, right)
@@ -318,6 +382,25 @@ impl<K: Item + Ord, V: Item> Slot<K, V> {
             Page::Branch(children) => (child_index(children, from)..children.len())
                 .try_for_each(|index| child(store, children, index).scan(store, from, visit)),
         }
+    }
+
+    /// Follows the earliest due times down to an entry, and corrects those that were too low.
+    fn seek_earliest(&mut self, store: &mut Store) -> (K, V) {
+        const NOT_EMPTY: &str = "a page holds something";
+        let (entry, earliest_ms) = match self.page(store) {
+            Page::Leaf(entries) => {
+                let entry = *entries.iter().min_by_key(|(_, value)| value.due_ms()).expect(NOT_EMPTY);
+                (entry, entry.1.due_ms())
+            }
+            Page::Branch(children) => {
+                let (_, child) =
+                    children.iter_mut().min_by_key(|(_, child)| child.earliest_ms).expect(NOT_EMPTY);
+                let entry = child.seek_earliest(store);
+                (entry, children.iter().map(|(_, child)| child.earliest_ms).min().expect(NOT_EMPTY))
+            }
+        };
+        self.earliest_ms = self.earliest_ms.max(earliest_ms);
+        entry
     }
 
     fn shed(&mut self, store: &mut Store, tier: Tier) {
@@ -365,11 +448,7 @@ impl<K: Item + Ord, V: Item> Slot<K, V> {
         };
         children.iter_mut().for_each(|(_, child)| child.prune(store, errors));
         children.retain(|(_, child)| child.len > 0);
-        let pruned = if children.is_empty() {
-            Self::saved(SavedMap::default())
-        } else {
-            Self::resident(Page::Branch(children))
-        };
+        let pruned = if children.is_empty() { Self::empty() } else { Self::resident(Page::Branch(children)) };
         if pruned.len < self.len {
             *self = pruned;
         }

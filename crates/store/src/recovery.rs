@@ -43,10 +43,13 @@ impl Recovery {
         let directory = Directory(disk.clone());
         let names = directory.names()?;
         let first = FileName::Segment(0);
-        // What a crash in this function can leave behind.
-        let is_new = names.iter().all(|name| [first, FileName::NextCheckpoint].contains(name))
-            && (!names.contains(&first) || directory.open(first)?.size()? == 0);
-        if is_new {
+        let is_leftover = |name: &FileName| *name == first || *name >= FileName::CheckpointCopy;
+        // All that a crash in this function can leave behind. The journal is still empty then.
+        let has_checkpoint =
+            names.contains(&FileName::Checkpoint) || names.contains(&FileName::CheckpointCopy);
+        let is_new = names.iter().all(is_leftover)
+            && if names.contains(&first) { directory.open(first)?.size()? == 0 } else { !has_checkpoint };
+        if is_new && !(names.contains(&FileName::Checkpoint) && names.contains(&FileName::CheckpointCopy)) {
             directory.create(first)?;
             Checkpoint::first(Salt(salt)).write(&directory)?;
         }
@@ -112,7 +115,9 @@ impl Recovery {
         let segments = store.logs.iter().flat_map(|log| &log.segments);
         let mut needed: BTreeSet<_> =
             segments.filter_map(|segment| segment.file.as_deref().copied()).collect();
-        needed.extend(store.housekeeping.retired_names().chain([FileName::Checkpoint]));
+        needed.extend(
+            store.housekeeping.retired_names().chain([FileName::Checkpoint, FileName::CheckpointCopy]),
+        );
         for name in self.names.difference(&needed) {
             match name {
                 FileName::Pack(..) => store.housekeeping.garbage.push(Arc::new(*name)),

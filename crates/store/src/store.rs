@@ -268,6 +268,11 @@ impl Store {
         }
     }
 
+    /// Whether the broker's own moves of messages leave compaction the room that it needs.
+    pub fn can_rewrite(&self) -> bool {
+        self.room_bytes >= 2 * self.limits.segment_bytes as i64
+    }
+
     pub fn space(&self) -> Space {
         self.space_after(0)
     }

@@ -1,0 +1,237 @@
+//! One queue's messages. A message's state is the collection that it is in.
+
+use std::mem;
+use std::num::NonZeroU64;
+
+use plaitmq_store::{Location, NEVER, PagedMap, Store, Tier, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::IdMap;
+use crate::references::Discarded;
+use crate::tiers::Tiers;
+
+/// A message's place in its queue: highest priority level first, then oldest first. A message
+/// keeps it while a consumer holds it, and so returns to where it was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Rank(u64);
+
+impl Rank {
+    const POSITION_BITS: u32 = 56;
+
+    #[inline]
+    pub fn new(level: u8, position: u64) -> Self {
+        Self(u64::from(!level) << Self::POSITION_BITS | position)
+    }
+
+    pub fn level(self) -> u8 {
+        !((self.0 >> Self::POSITION_BITS) as u8)
+    }
+
+    #[inline]
+    pub fn position(self) -> u64 {
+        self.0 & ((1 << Self::POSITION_BITS) - 1)
+    }
+}
+
+/// A queue's reference to a message.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub location: Location,
+    /// Since the Unix epoch.
+    pub expires_ms: Option<NonZeroU64>,
+    /// A hash of its unit of order. Two units with one hash merely wait for each other.
+    pub unit: Option<NonZeroU64>,
+    pub body_bytes: u32,
+    /// Deliveries that ended without an acknowledgement.
+    pub failures: u16,
+    /// Whether other entries refer to the same record.
+    pub is_shared: bool,
+}
+
+impl Value for Entry {
+    #[inline]
+    fn due_ms(&self) -> u64 {
+        self.expires_ms.map_or(NEVER, NonZeroU64::get)
+    }
+}
+
+/// Each member of each unit of order, by unit and position, with its level.
+pub(crate) type Chains = PagedMap<(NonZeroU64, u64), u8>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Sizes {
+    /// Of all the records.
+    pub record_bytes: u64,
+    /// Of the bodies that no consumer holds.
+    pub waiting_body_bytes: u64,
+}
+
+pub(crate) struct Messages {
+    /// Can be taken now.
+    pub ready: Tiers<Rank, Entry>,
+    /// Behind an earlier message of their unit. A unit's messages all have their queue's tier, so
+    /// that a restart takes no link out of a chain.
+    pub blocked: PagedMap<Rank, Entry>,
+    pub chains: Chains,
+    /// Delivered, and not yet settled.
+    pub held: IdMap<Rank, Entry>,
+    /// By tier.
+    pub sizes: [Sizes; 2],
+}
+
+impl Messages {
+    pub fn new(tier: Tier) -> Self {
+        let (ready, held, sizes) = Default::default();
+        Self { ready, blocked: PagedMap::new(tier), chains: PagedMap::new(tier), held, sizes }
+    }
+
+    /// How many no consumer holds.
+    #[inline]
+    pub fn waiting(&self) -> u64 {
+        self.ready.len() + self.blocked.len()
+    }
+
+    #[inline]
+    pub fn waiting_body_bytes(&self) -> u64 {
+        self.sizes[0].waiting_body_bytes + self.sizes[1].waiting_body_bytes
+    }
+
+    #[inline]
+    pub fn record_bytes(&self) -> u64 {
+        self.sizes[0].record_bytes + self.sizes[1].record_bytes
+    }
+
+    #[inline]
+    pub fn add(&mut self, store: &mut Store, rank: Rank, entry: Entry) {
+        self.sizes_mut(&entry).record_bytes += entry.location.bytes();
+        self.sizes_mut(&entry).waiting_body_bytes += u64::from(entry.body_bytes);
+        if let Some(unit) = entry.unit {
+            let is_blocked = self.first_of_unit(store, unit).is_some();
+            self.chains.insert(store, (unit, rank.position()), rank.level());
+            if is_blocked {
+                self.blocked.insert(store, rank, entry);
+                return;
+            }
+        }
+        self.ready[entry.location.tier()].insert(store, rank, entry);
+    }
+
+    /// Moves the first ready message to those that are held.
+    #[inline]
+    pub fn hold_first(&mut self, store: &mut Store) -> Option<(Rank, Entry)> {
+        let (rank, entry) = self.ready.pop_first(store)?;
+        self.sizes_mut(&entry).waiting_body_bytes -= u64::from(entry.body_bytes);
+        self.held.insert(rank, entry);
+        Some((rank, entry))
+    }
+
+    /// Makes a held message ready again. During replay it is ready already.
+    pub fn put_back(&mut self, store: &mut Store, rank: Rank, has_failed: bool) {
+        let Some(mut entry) = self.take(store, rank) else { return };
+        entry.failures = entry.failures.saturating_add(has_failed.into());
+        self.restore(store, rank, entry);
+    }
+
+    /// Makes ready a message that is counted and chained as if it were held.
+    pub fn restore(&mut self, store: &mut Store, rank: Rank, entry: Entry) {
+        self.sizes_mut(&entry).waiting_body_bytes += u64::from(entry.body_bytes);
+        self.ready[entry.location.tier()].insert(store, rank, entry);
+    }
+
+    /// Takes a message out, wherever it is, and lets the next of its unit follow.
+    #[inline]
+    pub fn remove(&mut self, store: &mut Store, rank: Rank) -> Option<Entry> {
+        let entry = self.take(store, rank)?;
+        self.sizes_mut(&entry).record_bytes -= entry.location.bytes();
+        if let Some(unit) = entry.unit {
+            self.chains.remove(store, (unit, rank.position()));
+            if let Some(next) = self.first_of_unit(store, unit)
+                && let Some(entry) = self.blocked.remove(store, next)
+            {
+                self.ready[entry.location.tier()].insert(store, next, entry);
+            }
+        }
+        Some(entry)
+    }
+
+    /// Takes out all but what is held, or was when the journal said so.
+    pub fn purge(&mut self, store: &mut Store, held: &[Rank]) -> [Discarded; 4] {
+        let ready = held.iter().filter(|rank| !self.held.contains_key(rank)).copied().collect::<Vec<_>>();
+        let spared: Vec<_> =
+            ready.into_iter().filter_map(|rank| Some((rank, self.take(store, rank)?))).collect();
+        let old = mem::replace(self, Self::new(self.blocked.tier()));
+        for (rank, entry) in
+            old.held.iter().map(|(rank, entry)| (*rank, *entry)).chain(spared.iter().copied())
+        {
+            self.sizes_mut(&entry).record_bytes += entry.location.bytes();
+            if let Some(unit) = entry.unit {
+                self.chains.insert(store, (unit, rank.position()), rank.level());
+            }
+        }
+        self.held = old.held;
+        spared.into_iter().for_each(|(rank, entry)| self.restore(store, rank, entry));
+        let [durable, transient] = old.ready.0.map(Discarded::Entries);
+        [durable, transient, Discarded::Entries(old.blocked), Discarded::Chains(old.chains)]
+    }
+
+    /// No waiting message expires before this.
+    #[inline]
+    pub fn earliest_ms(&self) -> u64 {
+        self.ready.0[0].earliest_ms().min(self.ready.0[1].earliest_ms()).min(self.blocked.earliest_ms())
+    }
+
+    /// The waiting message that expires first, if it does by `wall_ms`.
+    pub fn first_due(&mut self, store: &mut Store, wall_ms: u64) -> Option<(Rank, Entry)> {
+        self.waiting_maps()
+            .filter_map(|map| map.first_due(store, wall_ms))
+            .min_by_key(|(rank, entry)| (entry.due_ms(), *rank))
+    }
+
+    /// The oldest waiting message of the lowest level.
+    pub fn least_urgent(&mut self, store: &mut Store) -> Option<(Rank, Entry)> {
+        let level =
+            self.waiting_maps().filter_map(|map| map.last(store)).map(|(rank, _)| rank.level()).min()?;
+        self.waiting_maps()
+            .filter_map(|map| map.first_from(store, Some(Rank::new(level, 0))))
+            .min_by_key(|(rank, _)| *rank)
+    }
+
+    pub fn get_waiting(&mut self, store: &mut Store, rank: Rank) -> Option<Entry> {
+        self.waiting_maps().find_map(|map| map.get(store, rank))
+    }
+
+    pub fn held_durably(&self) -> impl Iterator<Item = (Rank, Entry)> {
+        self.held
+            .iter()
+            .filter(|(_, entry)| entry.location.tier() == Tier::Durable)
+            .map(|(rank, entry)| (*rank, *entry))
+    }
+
+    pub fn shed(&mut self, store: &mut Store) {
+        self.waiting_maps().for_each(|map| map.shed(store));
+        self.chains.shed(store);
+    }
+
+    pub fn waiting_maps(&mut self) -> impl Iterator<Item = &mut PagedMap<Rank, Entry>> {
+        self.ready.0.iter_mut().chain([&mut self.blocked])
+    }
+
+    #[inline]
+    fn take(&mut self, store: &mut Store, rank: Rank) -> Option<Entry> {
+        self.held.remove(&rank).or_else(|| {
+            let entry = self.ready.remove(store, rank).or_else(|| self.blocked.remove(store, rank))?;
+            self.sizes_mut(&entry).waiting_body_bytes -= u64::from(entry.body_bytes);
+            Some(entry)
+        })
+    }
+
+    fn first_of_unit(&mut self, store: &mut Store, unit: NonZeroU64) -> Option<Rank> {
+        let ((found, position), level) = self.chains.first_from(store, Some((unit, 0)))?;
+        (found == unit).then(|| Rank::new(level, position))
+    }
+
+    #[inline]
+    fn sizes_mut(&mut self, entry: &Entry) -> &mut Sizes {
+        &mut self.sizes[entry.location.tier() as usize]
+    }
+}

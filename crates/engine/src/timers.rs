@@ -1,0 +1,86 @@
+//! Messages that expire, and queues that go when unused.
+
+use std::collections::BTreeSet;
+use std::mem;
+
+use plaitmq_message::Cause;
+use plaitmq_store::NEVER;
+
+use crate::queue::Queue;
+use crate::{Engine, QueueId};
+
+/// One timer of each kind for a queue. Its own maps know which message is due.
+#[derive(Default)]
+pub(crate) struct Timers {
+    /// By wall time, since a message's expiry outlives the process.
+    expiries: BTreeSet<(u64, QueueId)>,
+    unused: BTreeSet<(u64, QueueId)>,
+}
+
+impl Timers {
+    pub fn forget(&mut self, id: QueueId, queue: &Queue) {
+        self.expiries.remove(&(queue.expiry_timer_ms, id));
+        self.unused.remove(&(queue.unused_timer_ms, id));
+    }
+}
+
+fn reset(timers: &mut BTreeSet<(u64, QueueId)>, id: QueueId, current_ms: &mut u64, due_ms: u64) {
+    if *current_ms != due_ms {
+        timers.remove(&(mem::replace(current_ms, due_ms), id));
+        timers.extend((due_ms != NEVER).then_some((due_ms, id)));
+    }
+}
+
+fn first_due(timers: &BTreeSet<(u64, QueueId)>, now_ms: u64) -> Option<QueueId> {
+    timers.first().filter(|(due_ms, _)| *due_ms <= now_ms).map(|(_, id)| *id)
+}
+
+impl Engine {
+    /// Starts the time after which an unused queue goes, again.
+    pub fn mark_used(&mut self, id: QueueId) {
+        let queue = self.queues.get_mut(&id).expect("the queue exists");
+        let unused_ms_max = queue.settings.unused_ms_max.filter(|_| queue.consumers.is_empty());
+        let due_ms = unused_ms_max.map_or(NEVER, |max| self.now.steady_ms.saturating_add(max));
+        reset(&mut self.timers.unused, id, &mut queue.unused_timer_ms, due_ms);
+    }
+
+    pub(crate) fn delete_unused_queues(&mut self) {
+        while let Some(id) = first_due(&self.timers.unused, self.now.steady_ms) {
+            self.delete_queue(id);
+        }
+    }
+
+    pub(crate) fn has_expired_messages(&self) -> bool {
+        first_due(&self.timers.expiries, self.now.wall_ms).is_some()
+    }
+
+    /// Expires up to `limit` messages, of any queues.
+    pub(crate) fn expire_due(&mut self, mut limit: usize) {
+        while let Some(id) = first_due(&self.timers.expiries, self.now.wall_ms).filter(|_| limit > 0) {
+            limit -= self.expire(id, limit).max(1);
+        }
+    }
+
+    /// Expires up to `limit` of a queue's messages, and sets its timer. Returns how many.
+    #[inline]
+    pub(crate) fn expire(&mut self, id: QueueId, limit: usize) -> usize {
+        let mut count = 0;
+        while let Some(queue) = self.queues.get_mut(&id) {
+            let is_due = count < limit && queue.messages.earliest_ms() <= self.now.wall_ms;
+            let Some((rank, entry)) =
+                is_due.then(|| queue.messages.first_due(&mut self.store, self.now.wall_ms)).flatten()
+            else {
+                reset(
+                    &mut self.timers.expiries,
+                    id,
+                    &mut queue.expiry_timer_ms,
+                    queue.messages.earliest_ms(),
+                );
+                break;
+            };
+            self.kill(id, rank, entry.location.tier(), Cause::Expired);
+            count += 1;
+        }
+        count
+    }
+}
