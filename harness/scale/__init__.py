@@ -1,0 +1,1 @@
+"""What `scripts/scale` measures, and the clients and meters that it does so with."""
