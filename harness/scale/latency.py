@@ -4,17 +4,18 @@ import itertools
 import struct
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 from harness.brokers import Broker
-from harness.process import wait_until
 from harness.scale.amqp import Amqp
+from harness.scale.background import in_background
 from harness.scale.broker import fresh_broker
-from harness.scale.files import MB, DiskUse, evict
+from harness.scale.files import DiskUse, evict
 from harness.scale.report import Row, milliseconds
 from harness.scale.shapes import BODY_BYTES, Queues
 
 _RATE = 1000
+# Compacted files go only after a checkpoint.
+_CHECKPOINT_INTERVAL_SECONDS = 2
 _QUEUE = "probe"
 _END = b"end"
 _STAMP = struct.Struct(f"d{BODY_BYTES - 8}x")
@@ -37,24 +38,25 @@ def latency(messages: int) -> Iterator[Row]:
 
 
 def _leave_a_fifth(broker: Broker, queues: Queues) -> None:
-    """Leaves survivors in every file, and waits until most have been copied out."""
-    # Tighter than the target, which a small backlog meets before compaction has begun.
-    compacted = 2 * DiskUse.of(broker.data).allocated // 5 + 100 * MB
+    """Leaves survivors in every file, and waits until disk use has stopped falling."""
     with Amqp(broker) as amqp:
         for name in queues.names[queues.queues // 5 :]:
             amqp.delete(name)
-    wait_until(lambda: DiskUse.of(broker.data).allocated < compacted, "compaction", timeout=600)
+    least, fell = DiskUse.of(broker.data).allocated, time.monotonic()
+    while time.monotonic() < fell + _CHECKPOINT_INTERVAL_SECONDS:
+        time.sleep(0.05)
+        if (allocated := DiskUse.of(broker.data).allocated) < least:
+            least, fell = allocated, time.monotonic()
 
 
 def _during(label: str, broker: Broker, work: Callable[[], object]) -> Row:
     with (
         Amqp(broker, confirms=False) as producer,
         Amqp(broker) as consumer,
-        ThreadPoolExecutor() as pool,
     ):
         consumer.declare(_QUEUE)
         consumer.consume(_QUEUE)
-        received, done = pool.submit(_receive, consumer), pool.submit(work)
+        received, done = in_background(lambda: _receive(consumer)), in_background(work)
         # Stamped with when it was due, so that a stall counts against every message it delays.
         for due in itertools.count(time.monotonic(), 1 / _RATE):
             time.sleep(max(0, due - time.monotonic()))

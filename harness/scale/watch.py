@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.brokers import Broker
+from harness.scale.background import in_background
 
 _SAMPLE_INTERVAL_SECONDS = 0.005
 
@@ -29,12 +30,11 @@ def watch(
     # The kernel keeps a peak of all resident memory, but none of its anonymous part.
     anonymous = broker.anonymous_memory()
     read_before, start = _figure(broker, "io", "read_bytes"), time.monotonic()
-    with ThreadPoolExecutor() as pool:
-        done = pool.submit(work)
-        while wait([done], _SAMPLE_INTERVAL_SECONDS).not_done and broker.process.running:
-            anonymous = max(anonymous, broker.anonymous_memory())
-            sample()
-        done.result()
+    done = in_background(work)
+    while wait([done], _SAMPLE_INTERVAL_SECONDS).not_done and broker.process.running:
+        anonymous = max(anonymous, broker.anonymous_memory())
+        sample()
+    done.result()
     seconds = time.monotonic() - start
     read_bytes = _figure(broker, "io", "read_bytes") - read_before
     return Cost(seconds, anonymous, peak_resident_memory(broker), read_bytes)

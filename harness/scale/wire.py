@@ -1,6 +1,7 @@
 """A blocking socket to a broker."""
 
 import socket
+from contextlib import suppress
 from typing import Self
 
 from harness.network import HOST
@@ -17,6 +18,9 @@ class Wire:
         return self
 
     def __exit__(self, *_: object) -> None:
+        # Wakes a thread that is reading, which would hold up the close.
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
         self._input.close()
         self._socket.close()
 
