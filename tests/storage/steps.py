@@ -1,10 +1,11 @@
 """What the storage tests do to a broker and to its stopped data directory."""
 
 import subprocess
+from itertools import islice
 
 from harness.brokers import Plaitmq
 from harness.scale.amqp import Amqp
-from tests.support.amqp import Consumer, connect, ready
+from tests.support.amqp import connect, ready
 
 
 def body(queue, number, size=100):
@@ -26,7 +27,13 @@ def take_all(broker, queue):
     with connect(broker) as connection:
         channel = connection.channel()
         count = ready(channel, queue)
-        return Consumer(channel, queue, auto_ack=True).wait_for(count)
+        texts = []
+        # With acknowledgements, so that a message published meanwhile stays in the queue.
+        for method, _, received in islice(channel.consume(queue, inactivity_timeout=20), count):
+            assert method, f"only {len(texts)} of {count} messages came"
+            channel.basic_ack(method.delivery_tag)
+            texts.append(received.decode())
+        return texts
 
 
 def take_numbers(broker, queue):

@@ -3,11 +3,12 @@
 import os
 
 import pytest
+from pika import frame, spec
 
 from tests.storage import faults
 from tests.storage.faults import COUNT, VICTIM
 from tests.storage.steps import body, command, contents, store, take_numbers
-from tests.support.amqp import Consumer, connect, connection_error
+from tests.support.amqp import AmqpWire
 from tests.support.broker import wait_for_log
 
 pytestmark = pytest.mark.plaitmq_only("the data format is our own")
@@ -17,6 +18,20 @@ INTERNAL_ERROR = 541
 
 def serve(broker):
     return command(broker, "serve", "--port-offset", broker.port_offset)
+
+
+def consume_until_closed(broker, no_ack):
+    """The bodies that a consumer of "hurt" gets before the broker closes its connection."""
+    bodies = []
+    with AmqpWire(broker).open() as wire:
+        wire.send(spec.Basic.Consume(queue="hurt", no_ack=no_ack))
+        while (received := wire.receive()).channel_number != 0:
+            if isinstance(received, frame.Body):
+                bodies.append(received.fragment)
+    assert received.method.reply_code == INTERNAL_ERROR
+    assert len(bodies) <= VICTIM
+    assert bodies == [body("hurt", number) for number in range(len(bodies))]
+    return bodies
 
 
 @pytest.mark.parametrize("is_zero_filled", [False, True], ids=["short", "zeros"])
@@ -39,13 +54,7 @@ def test_torn_tail_is_cut(broker, is_zero_filled):
 def test_flipped_message_is_never_served(broker):
     fault = faults.flipped_message(broker)
     broker.start()
-    with connect(broker) as connection, connection_error(INTERNAL_ERROR):
-        consumer = Consumer(connection.channel(), "hurt")
-        consumer.wait_for(COUNT)
-
-    received = [text.encode() for _, text in consumer.deliveries]
-    assert len(received) <= VICTIM
-    assert received == [body("hurt", number) for number in range(len(received))]
+    consume_until_closed(broker, no_ack=False)
     wait_for_log(broker, "is damaged")
     fault.assert_named_in(broker.log())
     store(broker, "spared", [COUNT])
@@ -55,15 +64,12 @@ def test_flipped_message_is_never_served(broker):
 def test_flipped_message_costs_an_auto_ack_consumer_no_other(broker):
     fault = faults.flipped_message(broker)
     broker.start()
-    with connect(broker) as connection, connection_error(INTERNAL_ERROR):
-        consumer = Consumer(connection.channel(), "hurt", auto_ack=True)
-        consumer.wait_for(COUNT)
+    received = len(consume_until_closed(broker, no_ack=True))
     broker.stop()
 
     assert command(broker, "store", "repair").returncode == 0
     broker.start()
-    received = [int(text.split()[1]) for _, text in consumer.deliveries]
-    assert received + take_numbers(broker, "hurt") == fault.survivors
+    assert take_numbers(broker, "hurt") == fault.survivors[received:]
 
 
 @pytest.mark.parametrize("harm", faults.FOUND_AT_START)

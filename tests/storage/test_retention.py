@@ -57,10 +57,12 @@ def test_slowest_group_decides(broker, stream):
 
 
 @short_retention
-def test_group_that_has_joined_but_never_committed_loses_nothing(broker):
+@pytest.mark.parametrize("earlier", [0, 1], ids=["new topic", "existing topic"])
+def test_group_that_has_joined_but_never_committed_loses_nothing(broker, earlier):
     with Stream(broker, "joined") as stream:
+        stream.append(range(earlier))
         stream.join("member")
-        stream.append(range(10))
+        stream.append(range(earlier, 10))
         outlast_retention(broker)
         stream.assert_holds(range(10))
 
