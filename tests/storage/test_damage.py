@@ -86,11 +86,11 @@ def test_damage_stops_the_start_and_nothing_is_touched(broker, harm):
 @pytest.mark.parametrize("action", ["serve", "check", "repair"])
 def test_newer_format_is_refused(broker, action):
     faults.fill_and_stop(broker)
-    path = broker.data / "checkpoint"
-    copy = bytearray(path.read_bytes()[: path.stat().st_size // 2])
-    newer = int.from_bytes(copy[8:10], "little") + 1
-    copy[8:10] = newer.to_bytes(2, "little")
-    path.write_bytes(copy * 2)
+    checkpoint = bytearray((broker.data / "checkpoint").read_bytes())
+    newer = int.from_bytes(checkpoint[8:10], "little") + 1
+    checkpoint[8:10] = newer.to_bytes(2, "little")
+    for name in ["checkpoint", "checkpoint-copy"]:
+        (broker.data / name).write_bytes(checkpoint)
     before = contents(broker.data)
 
     result = serve(broker) if action == "serve" else command(broker, "store", action)

@@ -207,8 +207,13 @@ pub(crate) fn pattern(kind: &ExchangeKind, key: &str, table: &FieldTable) -> Res
             ("all-with-x", (false, true)),
             ("any-with-x", (true, true)),
         ];
-        (pattern.needs_any, matches_x_headers) =
-            Arguments::new("the binding", &encoded).choice("x-match", &modes)?.unwrap_or_default();
+        (pattern.needs_any, matches_x_headers) = Arguments::new("", &encoded)
+            .choice("x-match", &modes)
+            .map_err(|_| {
+                Code::PreconditionFailed
+                    .because("Invalid x-match field value; expected all, any, all-with-x, or any-with-x")
+            })?
+            .unwrap_or_default();
     }
     if matches!(kind, ExchangeKind::ConsistentHash(_)) && !key.parse::<u32>().is_ok_and(|weight| weight > 0) {
         return Err(Code::PreconditionFailed

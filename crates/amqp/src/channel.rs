@@ -94,9 +94,10 @@ impl Call<'_, '_> {
             frame::BASIC_PUBLISH => self.publish(arguments),
             frame::BASIC_ACK | frame::BASIC_REJECT | frame::BASIC_NACK => self.settle(ids, arguments),
             // `amq-protocol` drops this field.
-            frame::BASIC_QOS if arguments.try_get_u32()? != 0 => {
-                Err(Code::NotImplemented.because("prefetch_size!=0"))
-            }
+            frame::BASIC_QOS => match arguments.try_get_u32()? {
+                0 => self.control_method(frame.method()?),
+                size => Err(Code::NotImplemented.because(format!("prefetch_size!=0 ({size})"))),
+            },
             _ => self.control_method(frame.method()?),
         }
     }

@@ -25,7 +25,7 @@ impl<'a> Field<'a> {
             b'D' => input.take_slice(5)?,
             b'l' | b'L' | b'd' | b'T' => input.take_slice(8)?,
             b'S' | b'x' | b'A' | b'F' => input.take_u32_slice()?,
-            _ => return Err(Code::SyntaxError.because(format!("unknown field type {:?}", char::from(tag)))),
+            _ => return Err(Code::InternalError.because(format!("unknown field type {:?}", char::from(tag)))),
         };
         Ok(Self { tag, bytes })
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use plaitmq_store::{Disk, Error, Key, Limits, Location, PagedMap, Result, Store, Tier, Value};
 
+use crate::messages::Entry;
 use crate::{Engine, Now, Partition, QueueId};
 
 /// Records are read this many bytes at a time, so that neighbours share a read.
@@ -113,6 +114,46 @@ impl Audit {
     pub fn is_clean(&self) -> bool {
         self.damage.is_empty() && self.gaps.is_empty() && self.losses.is_empty()
     }
+}
+
+impl Engine {
+    /// What the store keeps beyond the records and pages that anything refers to. It reads every
+    /// page, and is 0 unless there is a leak.
+    pub fn unreferenced_bytes(&mut self) -> i64 {
+        let store = &mut self.store;
+        let mut bytes = store.bookkeeping_bytes();
+        let own_bytes = |location: Location, is_shared| if is_shared { 0 } else { location.bytes() };
+        let entry_bytes = |entry: Entry| own_bytes(entry.location, entry.is_shared);
+        for messages in self.queues.values_mut().map(|queue| &mut queue.messages) {
+            bytes += messages.held.values().copied().map(entry_bytes).sum::<u64>()
+                + weigh(store, [&messages.chains], |_, _| 0);
+            bytes += weigh(store, messages.waiting_maps().map(|map| &*map), |_, entry| entry_bytes(entry));
+        }
+        let partitions =
+            self.streams.values().flat_map(|stream| &stream.partitions).map(|partition| &partition.entries);
+        bytes += weigh(store, partitions, |_, entry| own_bytes(entry.location, entry.is_shared));
+        bytes += weigh(store, self.lots.values().flat_map(|lot| &lot.messages.0), |_, parked| {
+            entry_bytes(parked.entry)
+        });
+        bytes += weigh(store, &self.references.shared.0, |location, _| location.bytes());
+        bytes += weigh(store, &self.references.entries, |_, entry| entry_bytes(entry));
+        bytes += weigh(store, &self.references.chains, |_, _| 0);
+        store.usage().live_bytes as i64 - bytes as i64
+    }
+}
+
+/// The bytes of some maps' saved pages, and of what their entries refer to.
+fn weigh<'a, K: Key + 'a, V: Value + 'a>(
+    store: &mut Store,
+    maps: impl IntoIterator<Item = &'a PagedMap<K, V>>,
+    referred_bytes: impl Fn(K, V) -> u64,
+) -> u64 {
+    let mut bytes = 0;
+    for map in maps {
+        let page_bytes = map.for_each(store, |_, key, value| bytes += referred_bytes(key, value));
+        bytes += page_bytes;
+    }
+    bytes
 }
 
 struct Reader<'a> {

@@ -150,7 +150,10 @@ impl Engine {
         options: ConsumerOptions,
     ) -> Result<ConsumerId, InExclusiveUse> {
         let rival = self.queues[&queue].consumers.first().map(|rival| &self.consumers[rival]);
-        if rival.is_some_and(|rival| options.is_exclusive || rival.options.is_exclusive) {
+        let takes_turns = self.queues[&queue].settings.has_single_active_consumer;
+        if rival.is_some_and(|rival| options.is_exclusive || rival.options.is_exclusive)
+            || options.is_exclusive && takes_turns
+        {
             return Err(InExclusiveUse);
         }
         let id = ConsumerId(self.new_id());

@@ -50,12 +50,12 @@ pub struct Errand {
 }
 
 impl Errand {
-    /// One that is unreadable stays parked.
-    pub fn load(&mut self, files: &Files) {
-        if files.load(self.messages.iter_mut().map(|(_, record)| record)).is_err() {
-            let errors = self.messages.iter_mut().filter_map(|(_, record)| files.load([record]).err());
-            errors.for_each(|error| tracing::error!("a message stays parked: {error}"));
-        }
+    /// Says whether all were readable. One that is not stays parked.
+    pub fn load(&mut self, files: &Files) -> bool {
+        let is_readable = files.load(self.messages.iter_mut().map(|(_, record)| record)).is_ok();
+        let errors = self.messages.iter_mut().filter_map(|(_, record)| files.load([record]).err());
+        errors.for_each(|error| tracing::error!("a message stays parked: {error}"));
+        is_readable
     }
 }
 

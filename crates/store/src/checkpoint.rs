@@ -65,36 +65,35 @@ impl Checkpoint {
 
     /// Also returns the damage to one of the two files, if the other served.
     pub fn read(directory: &Directory) -> Result<(Self, Option<Error>)> {
-        match (
-            Self::read_file(directory, FileName::Checkpoint),
-            Self::read_file(directory, FileName::CheckpointCopy),
-        ) {
+        let [first, second] =
+            [FileName::Checkpoint, FileName::CheckpointCopy].map(|name| Self::read_file(directory, name));
+        match (first, second) {
             (Ok(checkpoint), Ok(_)) => Ok((checkpoint, None)),
-            (Ok(checkpoint), Err(error)) | (Err(error), Ok(checkpoint)) if error.is_damage() => {
-                Ok((checkpoint, Some(error)))
-            }
+            (Ok(checkpoint), Err(error)) | (Err(error), Ok(checkpoint)) => match error {
+                // In one file alone, it is a flipped bit.
+                Error::NewerFormat { path, .. } => {
+                    Ok((checkpoint, Some(Error::Damaged { path, offset: MAGIC.len() as u64 })))
+                }
+                error if error.is_damage() => Ok((checkpoint, Some(error))),
+                error => Err(error),
+            },
             (Err(first), Err(second)) if first.is_damage() && second.is_damage() => {
                 Err(Error::NoCheckpoint(first.finding()))
             }
-            (Err(error), _) | (_, Err(error)) => Err(error),
+            (Err(first), Err(second)) => Err(if first.is_damage() { second } else { first }),
         }
     }
 
-    /// Every format begins with the magic, its version and a record that is checked in this way.
     fn read_file(directory: &Directory, name: FileName) -> Result<Self> {
         let file = directory.open(name)?;
         let bytes = file.read_vec(0, file.size()?)?;
         let (version, record) =
             bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or_else(|| file.damaged(0))?;
         let version = u16::from_le_bytes(*version);
-        match Salt::default().verify(0, record) {
-            Some(_) if version > FORMAT_VERSION => {
-                Err(Error::NewerFormat { path: directory.path(name), version })
-            }
-            value => value
-                .filter(|_| version == FORMAT_VERSION)
-                .and_then(|value| postcard::from_bytes(value).ok())
-                .ok_or_else(|| file.damaged(0)),
+        if version > FORMAT_VERSION {
+            return Err(Error::NewerFormat { path: directory.path(name), version });
         }
+        let value = Salt::default().verify(0, record).filter(|_| version == FORMAT_VERSION);
+        value.and_then(|value| postcard::from_bytes(value).ok()).ok_or_else(|| file.damaged(0))
     }
 }

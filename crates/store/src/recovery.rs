@@ -7,6 +7,7 @@
 //! | a batch points to a missing file  | loss                               | error   |
 
 use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -35,6 +36,8 @@ pub struct Recovery {
     /// `None` at the end.
     reader: Option<SegmentReader>,
     found: VecDeque<TailEntry>,
+    /// Its file, and its offsets there.
+    last_batch: Option<(FileName, Range<u64>)>,
 }
 
 impl Recovery {
@@ -77,7 +80,8 @@ impl Recovery {
                 housekeeping.next_pack_number = housekeeping.next_pack_number.max(*number);
             }
         }
-        let mut recovery = Self { state: checkpoint.state.clone(), names, reader: None, found };
+        let mut recovery =
+            Self { state: checkpoint.state.clone(), names, reader: None, found, last_batch: None };
         let files = Arc::new(Files::new(directory, checkpoint.salt, &limits));
         let mut store = Store::new(files, limits, checkpoint, housekeeping);
         recovery.open_reader(&mut store)?;
@@ -104,12 +108,17 @@ impl Recovery {
     /// everything, and no damage.
     pub fn finish(self, store: &mut Store) -> Result<JournalWriter> {
         let directory = store.files.directory.clone();
+        // We are about to act on the last batch, which may be only in the system's cache. If its
+        // sync failed, the system will not try again unless it is written again.
+        if let Some((name, offsets)) = self.last_batch {
+            let file = directory.open(name)?;
+            file.write(offsets.start, &[&file.read_vec(offsets.start, offsets.end - offsets.start)?])?;
+            file.sync()?;
+        }
         let open = store.journal().open_segment().range.clone();
         let segment = directory.open(FileName::Segment(open.start))?;
         // What is left of a torn batch must not pass for part of the next one.
         segment.truncate(open.end - open.start)?;
-        // After a kill, the last batch and the checkpoint's name may be only in the system's
-        // cache. We are about to act on both.
         segment.sync()?;
         segment.try_allocate(store.limits.segment_bytes);
         let segments = store.logs.iter().flat_map(|log| &log.segments);
@@ -128,13 +137,16 @@ impl Recovery {
                 _ => directory.remove(*name)?,
             }
         }
+        // The checkpoint's name, too, may be only in the cache.
         directory.sync_names()?;
         (store.batch_start, store.committed) = (open.end, open.end);
         Ok(JournalWriter::new(store.files.clone(), segment, open.start))
     }
 
     fn adopt(&mut self, store: &mut Store, batch: StoredBatch) -> Result<()> {
-        let start = store.journal().end();
+        let Range { start: file_start, end: start } = store.journal().open_segment().range;
+        self.last_batch =
+            Some((FileName::Segment(file_start), start - file_start..batch.header.end - file_start));
         store.log_mut(LogKind::Journal).open_segment_mut().grow(batch.header.end - start);
         store.release(Location { address: start, bytes: HEADER_BYTES as u32 });
         store.next_batch_index = batch.header.index + 1;

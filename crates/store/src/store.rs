@@ -189,6 +189,11 @@ impl Store {
         self.awaited = self.awaited.max(point.0);
     }
 
+    /// Like [`Store::commit_point`], but starts nothing.
+    pub fn appended(&self) -> CommitPoint {
+        CommitPoint(self.journal().end())
+    }
+
     pub fn committed(&self) -> CommitPoint {
         CommitPoint(self.committed)
     }
