@@ -7,10 +7,11 @@ from harness.paths import ROOT
 
 # Names from classpaths.toml. The first of each protocol is its default.
 LIBRARIES = {
-    "amqp": ["amqp-4.6"],
+    "amqp": ["amqp-4.6", "amqp-5.39"],
     "openwire": ["activemq-5.9", "activemq-5.19"],
     "rocketmq": ["rocketmq-5.3", "rocketmq-4.9", "rocketmq-5.5"],
 }
+AMQP_APPLICATIONS = ["spring-amqp", "perf-test"]
 EXAMPLES = {source.stem: source for source in sorted(ROOT.glob("examples/*/*.java"))}
 
 

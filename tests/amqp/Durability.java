@@ -16,8 +16,7 @@ public final class Durability {
     private final Channel channel;
 
     public Durability() throws Exception {
-        ConnectionFactory factory = new ConnectionFactory();
-        factory.setUri("amqp://" + Check.ADDRESS);
+        ConnectionFactory factory = Amqp.factory();
         factory.setAutomaticRecoveryEnabled(false);
         channel = factory.newConnection().createChannel();
         channel.queueDeclare(Check.NAME, true, false, false, Map.of("x-max-priority", 9));

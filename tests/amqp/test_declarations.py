@@ -29,6 +29,30 @@ REFUSED = {
     "reserved exchange name": (lambda c, _: c.exchange_declare("amq.x"), 403, "ACCESS_REFUSED - "),
     "delete amq.direct": (lambda c, _: c.exchange_delete("amq.direct"), 403, "ACCESS_REFUSED - "),
     "bind the default exchange": (lambda c, n: c.queue_bind(n, ""), 403, "ACCESS_REFUSED - "),
+    "passive default exchange": (
+        lambda c, _: c.exchange_declare("", passive=True),
+        403,
+        "ACCESS_REFUSED - operation not permitted on the default exchange",
+    ),
+    "bind from the default exchange": (lambda c, n: c.exchange_bind(n, ""), 403, "default"),
+    "bind into the default exchange": (lambda c, n: c.exchange_bind("", n), 403, "default"),
+    "bind from nowhere": (lambda c, n: c.exchange_bind(n, "missing"), 404, NO_EXCHANGE),
+    "bind into nowhere": (lambda c, n: c.exchange_bind("missing", n), 404, NO_EXCHANGE),
+    "no last queue": (
+        lambda c, _: c.connection.channel().basic_get(""),
+        404,
+        "NOT_FOUND - no previously declared queue",
+    ),
+    "make internal": (
+        lambda c, n: c.exchange_declare(n, internal=True),
+        406,
+        inequivalent("internal"),
+    ),
+    "add an alternate": (
+        lambda c, n: c.exchange_declare(n, arguments={"alternate-exchange": "other"}),
+        406,
+        inequivalent("alternate-exchange"),
+    ),
     "make exclusive": (lambda c, n: c.queue_declare(n, exclusive=True), 405, "RESOURCE_LOCKED - "),
     "make durable": (lambda c, n: c.queue_declare(n, durable=True), 406, inequivalent("durable")),
     "make auto-delete": (
@@ -36,22 +60,7 @@ REFUSED = {
         406,
         inequivalent("auto_delete"),
     ),
-    "add priorities": (
-        lambda c, n: c.queue_declare(n, arguments={"x-max-priority": 5}),
-        406,
-        inequivalent("x-max-priority"),
-    ),
     "change type": (lambda c, n: c.exchange_declare(n, "fanout"), 406, inequivalent("type")),
-    "too many priorities": (
-        lambda c, _: c.queue_declare("new", arguments={"x-max-priority": 256}),
-        406,
-        "PRECONDITION_FAILED - invalid arg 'x-max-priority'",
-    ),
-    "transient quorum queue": (
-        lambda c, _: c.queue_declare("new", arguments={"x-queue-type": "quorum"}),
-        406,
-        "PRECONDITION_FAILED - ",
-    ),
     "unknown exchange type": (
         lambda c, _: c.exchange_declare("new", "odd"),
         406,
@@ -70,8 +79,10 @@ def test_refusal_closes_only_the_channel(connection, channel, queue, action, cod
 
 def test_repeats_and_removals_of_nothing_succeed(channel, queue):
     channel.queue_declare(queue, arguments={"x-queue-type": "classic", "x-unknown": 1})
-    for kind in "direct", "fanout", "topic":
+    for kind in "direct", "fanout", "topic", "headers":
         channel.exchange_declare(f"amq.{kind}", kind, durable=True)
+    channel.exchange_declare("amq.match", "headers", durable=True)
+    channel.exchange_unbind("amq.fanout", "amq.direct", "never bound")
     channel.queue_unbind(queue, "amq.direct", "never bound")
     channel.exchange_delete("missing")
     assert channel.queue_delete("missing").method.message_count == 0

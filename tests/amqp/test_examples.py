@@ -1,10 +1,12 @@
 import pytest
 
+from harness.clients import LIBRARIES
 from tests.support.java import finish
 
 AS_SENT = range(9)
 
 
+@pytest.mark.parametrize("library", LIBRARIES["amqp"])
 @pytest.mark.parametrize(
     ("maximum", "priorities", "order"),
     [

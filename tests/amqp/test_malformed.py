@@ -3,17 +3,13 @@ from contextlib import suppress
 import pytest
 from pika import frame, spec
 
-from tests.support.amqp import PROTOCOL_HEADER, AmqpWire, drain, publish
+from tests.support.amqp import PROTOCOL_HEADER, AmqpWire, drain, framed, publish
 from tests.support.broker import wait_for_log
 from tests.support.wire import sized
 
 HUGE = b"\x7f\xff\xff\xff"
 PUBLISH = frame.Method(1, spec.Basic.Publish()).marshal()
 DECLARE = b"\x00\x32\x00\x0a\x00\x00\x01q\x00"  # queue.declare, up to its argument table
-
-
-def framed(kind, payload):
-    return bytes([kind, 0, 1]) + sized(payload) + b"\xce"
 
 
 def header(body_size):

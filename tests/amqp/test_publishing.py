@@ -6,9 +6,10 @@ import pika
 import pytest
 from pika import frame, spec
 
-from tests.support.amqp import AmqpWire, Consumer, drain
+from tests.support.amqp import AmqpWire, Consumer, after_crash, channel_error, declare, drain, send
 
-KEYS = ["", "a", "a.b", "a.b.c", "a..c", "b", "a*"]
+MIB = 1 << 20
+KEYS = ["", "a", "a.", "a.b", "a.b.c", "a..c", "b", "a*"]
 
 
 @pytest.mark.parametrize(
@@ -20,9 +21,10 @@ KEYS = ["", "a", "a.b", "a.b.c", "a..c", "b", "a*"]
         ("topic", [""], [""]),
         ("topic", ["*"], ["a", "b", "a*"]),
         ("topic", ["a*"], ["a*"]),
+        ("topic", ["a.*"], ["a.", "a.b"]),
         ("topic", ["a.*.c"], ["a.b.c", "a..c"]),
         ("topic", ["#.b.#"], ["a.b", "a.b.c", "b"]),
-        ("topic", ["a.#", "a.*", "a.b"], ["a", "a.b", "a.b.c", "a..c"]),
+        ("topic", ["a.#", "a.*", "a.b"], ["a", "a.", "a.b", "a.b.c", "a..c"]),
     ],
     ids=str,
 )
@@ -94,12 +96,46 @@ def test_persistent_and_transient_messages_keep_their_order(connection, channel,
 
 
 @pytest.mark.parametrize("delivery_mode", [1, 2])
-@pytest.mark.parametrize("size", [0, 1, 131064, 131065, 5_000_000])
+@pytest.mark.parametrize("size", [0, 1, 131064, 131065, 16 * MIB])
 def test_body_arrives_whole(channel, name, size, delivery_mode):
     channel.queue_declare(name, durable=True)
     body = random.randbytes(size)
     channel.basic_publish("", name, body, pika.BasicProperties(delivery_mode=delivery_mode))
     assert channel.basic_get(name, auto_ack=True)[2] == body
+
+
+@pytest.mark.plaitmq_only("RabbitMQ 4 refuses bodies over 16 MiB unless configured")
+def test_largest_body_survives_a_crash(broker, channel, name):
+    body = random.randbytes(128 * MIB)
+    channel.basic_publish("", declare(channel, name), body, pika.BasicProperties(delivery_mode=2))
+    with after_crash(broker) as channel:
+        is_whole = channel.basic_get(name, auto_ack=True)[2] == body
+    assert is_whole
+
+
+@pytest.mark.plaitmq_only("RabbitMQ 4 refuses bodies over 16 MiB unless configured")
+def test_body_over_the_limit_is_refused(channel, queue):
+    text = f"message size {128 * MIB + 1} is larger than configured max size {128 * MIB}"
+    with channel_error(406, f"PRECONDITION_FAILED - {text}"):
+        channel.basic_publish("", queue, bytes(128 * MIB + 1))
+
+
+@pytest.mark.parametrize(
+    ("properties", "text"),
+    [
+        ({"expiration": "soon"}, "invalid expiration 'soon'"),
+        ({"expiration": "-1"}, "invalid expiration '-1'"),
+        ({"expiration": "1.5"}, "invalid expiration '1.5'"),
+        ({"expiration": ""}, "invalid expiration ''"),
+        ({"user_id": "eve"}, "user_id property set to 'eve' but authenticated user was 'guest'"),
+        ({"headers": {"CC": "key"}}, "invalid message"),
+        ({"headers": {"BCC": "key"}}, "invalid message"),
+    ],
+    ids=str,
+)
+def test_invalid_property_closes_the_channel(channel, queue, properties, text):
+    with channel_error(406, f"PRECONDITION_FAILED - {text}"):
+        send(channel, "", queue, **properties)
 
 
 def test_properties_and_origin_arrive_unchanged(channel, queue):

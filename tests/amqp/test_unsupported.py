@@ -1,26 +1,28 @@
+"""Parts of AMQP 0-9-1 that RabbitMQ leaves out too."""
+
 import pytest
+from pika import spec
 
-from tests.support.amqp import connection_error, publish
-
-
-def declare_with(argument, value):
-    return lambda channel, name: channel.queue_declare(name, arguments={argument: value})
+from tests.support.amqp import AmqpWire
 
 
-UNSUPPORTED = {
-    "transactions": lambda channel, _: channel.connection.channel().tx_select(),
-    "global prefetch": lambda channel, _: channel.basic_qos(prefetch_count=1, global_qos=True),
-    "headers exchange": lambda channel, name: channel.exchange_declare(name, "headers"),
-    "exchange bindings": lambda channel, _: channel.exchange_bind("amq.fanout", "amq.direct"),
-    "queue time to live": declare_with("x-message-ttl", 1000),
-    "dead-letter exchange": declare_with("x-dead-letter-exchange", "amq.direct"),
-    "length limit": declare_with("x-max-length", 10),
-    "message time to live": lambda channel, name: publish(channel, name, "a", expiration="1000"),
-}
+@pytest.mark.parametrize(
+    ("method", "text"),
+    [
+        (spec.Basic.Qos(prefetch_size=1), "prefetch_size!=0 (1)"),
+        (spec.Basic.Recover(requeue=False), "requeue=false"),
+        (spec.Channel.Flow(active=False), "active=false"),
+    ],
+    ids=["prefetch by size", "recover without requeue", "pause a channel"],
+)
+def test_unsupported_method_closes_the_connection(broker, method, text):
+    with AmqpWire(broker).open() as wire:
+        close = wire.call(method, spec.Connection.Close)
+    assert (close.reply_code, close.reply_text) == (540, f"NOT_IMPLEMENTED - {text}")
 
 
-@pytest.mark.plaitmq_only("RabbitMQ supports these")
-@pytest.mark.parametrize("action", UNSUPPORTED.values(), ids=UNSUPPORTED)
-def test_unsupported_feature_is_refused(channel, name, action):
-    with connection_error(540, "NOT_IMPLEMENTED - "):
-        action(channel, name)
+def test_immediate_publish_closes_the_connection(broker):
+    with AmqpWire(broker).open() as wire:
+        wire.publish(spec.Basic.Publish(immediate=True), bytes(2))
+        close = wire.expect(spec.Connection.Close)
+    assert (close.reply_code, close.reply_text) == (540, "NOT_IMPLEMENTED - immediate=true")
