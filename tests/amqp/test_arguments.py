@@ -15,7 +15,6 @@ INVALID = [
     ("x-max-priority", 256),
     ("x-max-priority", -1),
     ("x-overflow", "explode"),
-    ("x-dead-letter-exchange", 1),
     ("x-dead-letter-routing-key", "without an exchange"),
     ("x-single-active-consumer", "yes"),
     ("x-queue-mode", "eager"),
@@ -47,6 +46,12 @@ def test_invalid_argument_is_refused(channel, name, argument, value):
     text = f"PRECONDITION_FAILED - invalid arg '{argument}' for queue '{name}' in vhost '/'"
     with channel_error(406, text):
         channel.queue_declare(name, arguments={argument: value})
+
+
+def test_dead_letter_exchange_must_be_a_string(channel, name):
+    text = f"invalid type 'signedint' for arg 'x-dead-letter-exchange' in queue '{name}'"
+    with channel_error(406, f"PRECONDITION_FAILED - {text}"):
+        declare(channel, name, dead_letter_exchange=1)
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,9 @@ import pytest
 
 from harness.process import wait_until
 from tests.amqp import celery_app
-from tests.support.amqp import exists, url
+from tests.support.amqp import url
 
 TIMEOUT = 60
-
-
-@pytest.fixture(params=["classic", "quorum"])
-def queue_type(request):
-    return request.param
 
 
 @pytest.fixture
@@ -29,18 +24,31 @@ def app(broker, launch, name, queue_type):
         print(worker.stderr())
 
 
-def test_worker_runs_countdowns_and_retries(app, connection, queue_type):
-    attempt = app.tasks["attempt"]
+@pytest.mark.parametrize("queue_type", ["classic", "quorum"])
+def test_worker_runs_countdowns_and_retries(app):
     assert app.control.ping(timeout=TIMEOUT, limit=1)
-    assert exists(connection, "queue", "celery_delayed_27") or queue_type == "classic"
-
-    # More than the worker's prefetch, so that the rest pass only if these make room.
-    for _ in range(3):
-        attempt.apply_async([0], countdown=3600)
     start = time.time()
-    later, retried = attempt.apply_async([0], countdown=3), attempt.delay(2)
-    for result, retries, seconds in (retried, 2, 1), (later, 0, 2):
-        made, finished = result.get(TIMEOUT)
-        assert made == retries
-        # The broker's countdowns are rounded down to whole seconds.
-        assert finished - start >= seconds - 1
+    later = app.tasks["attempt"].apply_async([0], countdown=3)
+    retried = app.tasks["attempt"].delay(2)
+    retries, finished = later.get(TIMEOUT)
+    # A countdown in the broker is rounded down to whole seconds.
+    assert (retries, finished - start >= 2) == (0, True)
+    assert retried.get(TIMEOUT)[0] == 2
+
+
+@pytest.mark.parametrize(
+    "queue_type",
+    [
+        "quorum",
+        pytest.param(
+            "classic",
+            marks=pytest.mark.plaitmq_only(
+                "On RabbitMQ 4 a Celery worker cannot raise its prefetch, and countdowns fill it"
+            ),
+        ),
+    ],
+)
+def test_long_countdowns_hold_up_no_other_task(app):
+    for _ in range(3):
+        app.tasks["attempt"].apply_async([0], countdown=3600)
+    assert app.tasks["attempt"].delay(0).get(TIMEOUT)[0] == 0

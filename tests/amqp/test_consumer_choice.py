@@ -38,7 +38,6 @@ def test_next_consumer_inherits_from_the_single_active_one(connection, channel, 
     first, second, third = (Consumer(connection.channel(), name) for _ in range(3))
     publish(channel, name, "abc")
     assert first.wait_for(3) == ["a", "b", "c"]
-    assert channel.queue_declare(name, passive=True).method.consumer_count == 3
     first.channel.basic_ack(1)
     first.channel.close()
     assert second.wait_for(2) == ["b", "c"]

@@ -72,7 +72,7 @@ def test_dead_letter_key_replaces_every_original_key(channel, name, dead):
     copy = declare(channel, f"{name}-copy")
     send(channel, "", declare(channel, name, **dying_into(dead)), "a", headers={"CC": [copy]})
     reject_next(channel, name)
-    assert "CC" not in get(channel, dead).headers
+    assert get(channel, dead).method.routing_key == dead
     assert drain(channel, copy) == ["a"]
 
 

@@ -63,8 +63,11 @@ def test_both_limits_hold_together(channel, backlog):
 def test_limit_spares_gets_and_consumers_that_never_acknowledge(channel, backlog, shared):
     channel.basic_qos(prefetch_count=1, global_qos=shared)
     assert [get(channel, backlog).body for _ in range(2)] == ["0", "1"]
-    assert Consumer(channel, backlog).wait_for(1) == ["2"]
-    Consumer(channel, backlog, auto_ack=True).wait_for(7)
+    carefree = Consumer(channel, backlog, auto_ack=True)
+    carefree.wait_for(8)
+    channel.basic_cancel(carefree.tag)
+    publish(channel, backlog, "a")
+    assert Consumer(channel, backlog).wait_for(1) == ["a"]
 
 
 @pytest.mark.plaitmq_only("RabbitMQ refuses global prefetch on a quorum queue")
