@@ -108,7 +108,7 @@ def test_body_arrives_whole(channel, name, size, delivery_mode):
 def test_largest_body_survives_a_crash(broker, channel, name):
     body = random.randbytes(128 * MIB)
     channel.basic_publish("", declare(channel, name), body, pika.BasicProperties(delivery_mode=2))
-    with after_crash(broker) as channel:
+    with after_crash(broker, max_inbound_message_body_size=len(body)) as channel:
         is_whole = channel.basic_get(name, auto_ack=True)[2] == body
     assert is_whole
 
