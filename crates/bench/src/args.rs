@@ -1,11 +1,14 @@
 //! The command line, and the rules between its options.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use amq_protocol::uri::{AMQPScheme, AMQPUri};
 use anyhow::{Result, ensure};
 use clap::value_parser;
 
+use crate::clock::nanoseconds;
+use crate::pattern::{Pattern, REQUEUES};
 use crate::stamp::{LANES_MAX, STAMP_BYTES};
 
 const BODY_BYTES_MAX: i64 = 128 << 20;
@@ -17,6 +20,14 @@ pub struct Args {
     /// The broker to load
     #[arg(long, default_value = "amqp://guest:guest@127.0.0.1:5672/%2f")]
     pub(crate) url: AMQPUri,
+
+    /// What to do with the broker
+    #[arg(long, value_enum, default_value_t = Pattern::Plain)]
+    pub(crate) pattern: Pattern,
+
+    /// With the topic and headers patterns: add N bindings that match no message
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(crate) unmatched_bindings: u32,
 
     /// Size of each message body, at least 16
     #[arg(long, value_name = "BYTES", default_value_t = 1024)]
@@ -49,12 +60,17 @@ pub struct Args {
     #[arg(long)]
     pub(crate) durable: bool,
 
-    /// Use confirms, with at most N unconfirmed messages per producer
-    /// [default: 1000 with --durable or --publish-only, otherwise no confirms]
+    /// Use confirms, with at most N unconfirmed messages per producer; with the rpc pattern, at most
+    /// N unanswered [default: 1 with rpc, 1000 with --durable or --publish-only, otherwise no confirms]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     unconfirmed: Option<u64>,
 
-    /// Acknowledge every Nth delivery, with those before it
+    /// Publish in transactions of N messages, and await each commit
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(conflicts_with = "unconfirmed")]
+    pub(crate) commit_every: Option<u32>,
+
+    /// Acknowledge or reject every Nth delivery, with those before it
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u16).range(1..))]
     pub(crate) ack_every: u16,
 
@@ -75,7 +91,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=1_000_000_000))]
     pub(crate) rate: Option<u64>,
 
-    /// Pause the producers while N messages are published but not delivered
+    /// Pause the producers while the broker owes N deliveries
     #[arg(long, value_name = "N", default_value_t = 20_000, value_parser = value_parser!(u64).range(1..))]
     #[arg(conflicts_with = "backlog_mode")]
     pub(crate) backlog: u64,
@@ -94,6 +110,16 @@ pub struct Args {
     #[arg(long, value_name = "NAME", requires = "backlog_mode")]
     pub(crate) queue_name: Option<String>,
 
+    /// With --publish-only and the delayed or expiring pattern: how long after the start the first
+    /// message is due. Give --consume-only the same --pattern, the whole count, and a --timeout that
+    /// outlasts its wait for the first
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    pub(crate) due_after: Duration,
+
+    /// The time, from --due-after, over which those messages are scattered
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    pub(crate) due_spread: Duration,
+
     /// Fail when the broker makes no progress for this long
     #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = seconds)]
     pub(crate) timeout: Duration,
@@ -111,6 +137,14 @@ pub enum Mode {
     ConsumeOnly(u64),
 }
 
+/// How a producer learns that a message has arrived.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Receipt {
+    Confirm,
+    Commit,
+    Reply,
+}
+
 impl Args {
     pub(crate) fn mode(&self) -> Mode {
         match (self.publish_only, self.consume_only) {
@@ -120,10 +154,33 @@ impl Args {
         }
     }
 
-    /// How many messages a producer may leave unconfirmed, if confirms are on.
-    pub(crate) fn confirm_window(&self) -> Option<u64> {
+    /// The part of the run that is measured.
+    pub(crate) fn window_ns(&self) -> Range<u64> {
+        match self.mode() {
+            Mode::EndToEnd => nanoseconds(self.warmup)..nanoseconds(self.warmup + self.duration),
+            _ => 0..u64::MAX,
+        }
+    }
+
+    /// What a producer waits for, and for how many messages at most.
+    pub(crate) fn receipts(&self) -> Option<(Receipt, u64)> {
+        if self.pattern == Pattern::Rpc {
+            return Some((Receipt::Reply, self.unconfirmed.unwrap_or(1)));
+        }
+        if let Some(count) = self.commit_every {
+            return Some((Receipt::Commit, count.into()));
+        }
         let implied = self.durable || self.publish_only.is_some();
-        self.unconfirmed.or(implied.then_some(UNCONFIRMED_DEFAULT))
+        Some((Receipt::Confirm, self.unconfirmed.or(implied.then_some(UNCONFIRMED_DEFAULT))?))
+    }
+
+    pub(crate) fn deliveries_per_message(&self) -> usize {
+        match self.pattern {
+            Pattern::Fanout => self.queues.into(),
+            Pattern::Requeue => REQUEUES + 1,
+            Pattern::DeadLetter => 2,
+            _ => 1,
+        }
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
@@ -145,6 +202,39 @@ impl Args {
             self.queue_name.as_ref().is_none_or(|name| name.len() <= 240),
             "--queue-name must be at most 240 bytes long"
         );
+        let uncommitted_max = u64::from(self.commit_every.unwrap_or(0)) * u64::from(self.producers);
+        let owed_max = uncommitted_max.saturating_mul(self.deliveries_per_message() as u64);
+        ensure!(
+            self.mode() != Mode::EndToEnd || owed_max <= self.backlog,
+            "--backlog must be at least {owed_max}, or the transactions would never fill"
+        );
+        self.validate_pattern()
+    }
+
+    fn validate_pattern(&self) -> Result<()> {
+        let pattern = self.pattern;
+        if self.mode() == Mode::EndToEnd {
+            ensure!(!pattern.is_scheduled(), "this --pattern needs --publish-only or --consume-only");
+        } else {
+            ensure!(
+                self.deliveries_per_message() == 1 && pattern != Pattern::Rpc && !pattern.is_churn(),
+                "this --pattern cannot be split into --publish-only and --consume-only"
+            );
+        }
+        ensure!(
+            self.unmatched_bindings == 0 || matches!(pattern, Pattern::Topic | Pattern::Headers),
+            "--unmatched-bindings needs --pattern topic or headers"
+        );
+        ensure!(!(pattern.rejects() && self.auto_ack), "this --pattern rejects messages: drop --auto-ack");
+        ensure!(
+            !pattern.rejects() || self.consumers <= self.queues,
+            "this --pattern needs a queue for each consumer, to keep rejected messages in order"
+        );
+        ensure!(
+            pattern != Pattern::Rpc || self.commit_every.is_none(),
+            "--pattern rpc cannot be combined with --commit-every"
+        );
+        ensure!(!pattern.is_churn() || self.rate.is_none(), "churn cannot be combined with --rate");
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! Finds lost, repeated and reordered messages.
 //!
 //! Memory grows only with the gaps in each lane. Every gap holds an undelivered message, and the
-//! driver bounds those.
+//! driver bounds those, except in a backlog of scheduled messages.
 
 use std::ops::Range;
 
@@ -30,14 +30,15 @@ pub struct Checker {
     lanes: Vec<Lane>,
     /// By consumer, then lane: the lowest sequence that would still be in order.
     floors: Vec<Vec<u64>>,
+    ordered: bool,
     delivered: u64,
     /// Refused and not delivered.
     excused: u64,
 }
 
 impl Checker {
-    pub fn new(consumers: usize) -> Self {
-        Self { lanes: Vec::new(), floors: vec![Vec::new(); consumers], delivered: 0, excused: 0 }
+    pub fn new(consumers: usize, ordered: bool) -> Self {
+        Self { lanes: Vec::new(), floors: vec![Vec::new(); consumers], ordered, delivered: 0, excused: 0 }
     }
 
     pub fn delivered(&self) -> u64 {
@@ -49,6 +50,10 @@ impl Checker {
         self.delivered + self.excused
     }
 
+    pub fn was_delivered(&self, lane: usize, sequence: u64) -> bool {
+        self.lanes.get(lane).is_some_and(|state| state.delivered.contains(sequence))
+    }
+
     #[inline]
     pub fn deliver(&mut self, consumer: usize, lane: usize, sequence: u64) -> Result<(), Violation> {
         let state = slot(&mut self.lanes, lane);
@@ -56,7 +61,7 @@ impl Checker {
             return Err(Violation::Duplicate { lane, sequence });
         }
         let floor = slot(&mut self.floors[consumer], lane);
-        if sequence < *floor {
+        if sequence < *floor && self.ordered {
             let after = *floor - 1;
             return Err(Violation::Reordered { lane, sequence, after });
         }
@@ -125,7 +130,7 @@ mod tests {
 
     /// Each delivery is a consumer, a lane and a sequence.
     fn replay(deliveries: &[(usize, usize, u64)]) -> Result<Checker, Violation> {
-        let mut checker = Checker::new(2);
+        let mut checker = Checker::new(2, true);
         for &(consumer, lane, sequence) in deliveries {
             checker.deliver(consumer, lane, sequence)?;
         }

@@ -110,10 +110,15 @@ impl Connection {
         Ok(deliveries)
     }
 
+    /// Ends the socket with a reset. Otherwise each keeps its port for a minute, and the search
+    /// for a free one becomes the limit.
+    pub fn free_port_on_close(&self) -> Result<()> {
+        Ok(rustix::net::sockopt::set_socket_linger(&self.socket, Some(Duration::ZERO))?)
+    }
+
     /// Queues a method for the next flush.
     pub fn send(&mut self, method: AMQPClass) {
-        let channel = if matches!(method, AMQPClass::Connection(_)) { 0 } else { CHANNEL };
-        frames::put(&mut self.output, &AMQPFrame::Method(channel, method));
+        frames::put_method(&mut self.output, method);
     }
 
     /// Sends a method and waits for the reply.

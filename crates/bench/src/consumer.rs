@@ -1,133 +1,173 @@
 //! A consuming connection.
 
-use amq_protocol::frame::AMQPFrame;
 use amq_protocol::protocol::{AMQPClass, basic};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::args::{Args, Mode};
+use crate::arrival::Arrival;
 use crate::checker::Checker;
+use crate::clock::{nanoseconds, unix_time};
 use crate::connection::Connection;
-use crate::frames::{self, CHANNEL, Frame};
+use crate::frames::{self, Frame};
+use crate::message::{Body, Head};
 use crate::meter::Meter;
+use crate::pattern::{Pattern, REQUEUES};
+use crate::settler::{Settler, Verdict};
 use crate::stamp::Stamp;
+use crate::topology::Topology;
 
 pub struct Consumer {
     pub connection: Connection,
     index: usize,
-    /// Unknown when another run published the messages.
-    expected_body_bytes: Option<u64>,
+    pattern: Pattern,
+    deliveries_per_message: usize,
     /// Deliveries beyond this many, over all consumers, are left for the broker to requeue.
     delivered_max: u64,
-    ack_every: Option<u64>,
-    arriving: Arriving,
-    last_tag: u64,
-    unacknowledged: u64,
-}
-
-/// The delivery whose frames are coming in.
-#[derive(Default)]
-struct Arriving {
-    tag: u64,
-    remaining_bytes: u64,
-    stamp: Option<Stamp>,
+    arrival: Arrival,
+    /// Absent when deliveries need no acknowledgement.
+    settler: Option<Settler>,
+    /// An encoded `basic.get` for each queue that is polled.
+    gets: Vec<Vec<u8>>,
+    gets_sent: usize,
+    /// What requests are answered with, if they are.
+    reply_body: Option<Body>,
+    reply_to: String,
 }
 
 impl Consumer {
-    pub fn connect(args: &Args, queues: &[String], index: usize) -> Result<Self> {
+    pub fn connect(args: &Args, topology: &Topology, index: usize) -> Result<Self> {
         let mut connection = Connection::open(&args.url, args.timeout)?;
         if !args.auto_ack {
             let qos = basic::Qos { prefetch_count: args.prefetch, global: false };
             connection.call(AMQPClass::Basic(basic::AMQPMethod::Qos(qos)))?;
         }
-        // Deliveries may come between the replies, so `handle_input` reads both.
-        let share = queues.iter().skip(index % queues.len()).step_by(args.consumers.into());
-        for (number, queue) in share.enumerate() {
-            connection.send(AMQPClass::Basic(basic::AMQPMethod::Consume(basic::Consume {
-                queue: queue.as_str().into(),
-                consumer_tag: number.to_string().into(),
-                no_ack: args.auto_ack,
-                ..Default::default()
-            })));
+        let mut gets = Vec::new();
+        for (subscription, queue) in topology.subscriptions(index) {
+            if args.pattern == Pattern::Get {
+                let get = basic::Get { queue: queue.into(), no_ack: args.auto_ack };
+                let mut encoded = Vec::new();
+                frames::put_method(&mut encoded, AMQPClass::Basic(basic::AMQPMethod::Get(get)));
+                gets.push(encoded);
+            } else {
+                // Deliveries may come between the replies, so `handle_input` reads both.
+                connection.send(consume(&queue, subscription, args.auto_ack));
+            }
         }
         let (expected_body_bytes, delivered_max) = match args.mode() {
             Mode::ConsumeOnly(count) => (None, count),
             _ => (Some(args.size.into()), u64::MAX),
         };
-        Ok(Self {
-            connection,
+        let mut consumer = Self {
             index,
-            expected_body_bytes,
+            pattern: args.pattern,
+            deliveries_per_message: args.deliveries_per_message(),
             delivered_max,
-            ack_every: (!args.auto_ack).then_some(args.ack_every.into()),
-            arriving: Arriving::default(),
-            last_tag: 0,
-            unacknowledged: 0,
-        })
+            arrival: Arrival::new(expected_body_bytes),
+            settler: (!args.auto_ack).then(|| Settler::new(args.ack_every)),
+            gets,
+            gets_sent: 0,
+            reply_to: String::new(),
+            reply_body: (args.pattern == Pattern::Rpc)
+                .then(|| Body::new(args.size, connection.frame_bytes_max)),
+            connection,
+        };
+        consumer.get_next();
+        Ok(consumer)
     }
 
-    /// Checks, times and acknowledges the deliveries that were read at `now_ns`.
+    /// Checks, times and settles the deliveries that were read at `now_ns`.
     pub fn handle_input(&mut self, now_ns: u64, checker: &mut Checker, meter: &mut Meter) -> Result<()> {
+        let unix_now_ns = self.pattern.is_scheduled().then(|| nanoseconds(unix_time()));
         let mut unread = self.connection.input.unread();
+        let mut answered = false;
         while checker.delivered() < self.delivered_max
             && let Some(frame) = frames::take(&mut unread)?
         {
-            let Some(stamp) = self.arriving.advance(frame, self.expected_body_bytes)? else {
+            match (frame, &self.reply_body) {
+                (Frame::Method(payload), _) => {
+                    let method = frames::decode_method(payload)?;
+                    answered |= matches!(method, AMQPClass::Basic(basic::AMQPMethod::GetEmpty(_)));
+                }
+                (Frame::Header { properties, .. }, Some(_)) => self.reply_to = frames::reply_to(properties)?,
+                _ => {}
+            }
+            let Some(stamp) = self.arrival.advance(frame)? else {
                 continue;
             };
-            checker.deliver(self.index, stamp.lane, stamp.sequence)?;
-            meter.record_delivery(stamp.sent_ns, now_ns);
-            self.last_tag = self.arriving.tag;
-            self.unacknowledged += 1;
-            if Some(self.unacknowledged) == self.ack_every {
-                put_ack(&mut self.connection.output, self.last_tag);
-                self.unacknowledged = 0;
+            answered = true;
+            let (lane, verdict) = self.judge(stamp, checker);
+            checker.deliver(self.index, lane, stamp.sequence)?;
+            if let Some(unix_now_ns) = unix_now_ns {
+                meter.lateness.record(lateness_ns(stamp, unix_now_ns)?);
+            }
+            let output = &mut self.connection.output;
+            if let Some(body) = &self.reply_body {
+                Head::new("", &self.reply_to).put(output, body);
+                body.put(output, stamp);
+            } else if verdict == Verdict::Ack {
+                meter.record_delivery(stamp.time_ns, now_ns);
+            }
+            if let Some(settler) = &mut self.settler {
+                settler.settle(self.arrival.tag, verdict, output);
             }
         }
         self.connection.input.keep_last(unread.len());
+        if let Some(settler) = &mut self.settler {
+            settler.flush_rejections(&mut self.connection.output);
+        }
+        if answered && checker.delivered() < self.delivered_max {
+            self.get_next();
+        }
         Ok(())
+    }
+
+    /// The lane that this delivery is checked in, and what becomes of it.
+    #[inline(always)]
+    fn judge(&self, stamp: Stamp, checker: &Checker) -> (usize, Verdict) {
+        let first = stamp.lane * self.deliveries_per_message;
+        let copy = || self.arrival.subscription % self.deliveries_per_message;
+        match self.pattern {
+            Pattern::Fanout => (first + copy(), Verdict::Ack),
+            Pattern::DeadLetter if copy() == 0 => (first, Verdict::Reject),
+            Pattern::DeadLetter => (first + 1, Verdict::Ack),
+            Pattern::Requeue => (first..first + REQUEUES)
+                .find(|&lane| !checker.was_delivered(lane, stamp.sequence))
+                .map_or((first + REQUEUES, Verdict::Ack), |lane| (lane, Verdict::Requeue)),
+            _ => (first, Verdict::Ack),
+        }
+    }
+
+    fn get_next(&mut self) {
+        if !self.gets.is_empty() {
+            self.connection.output.extend_from_slice(&self.gets[self.gets_sent % self.gets.len()]);
+            self.gets_sent += 1;
+        }
     }
 
     /// Acknowledges the rest and closes. Returns how many more deliveries arrived.
     pub fn close(mut self) -> Result<u64> {
-        if self.ack_every.is_some() && self.unacknowledged > 0 {
-            put_ack(&mut self.connection.output, self.last_tag);
+        if let Some(settler) = &mut self.settler {
+            settler.flush(&mut self.connection.output);
         }
         self.connection.close()
     }
 }
 
-impl Arriving {
-    /// Returns the message's stamp on its last frame.
-    #[inline(always)]
-    fn advance(&mut self, frame: Frame, expected_body_bytes: Option<u64>) -> Result<Option<Stamp>> {
-        match frame {
-            Frame::Deliver { tag } => self.tag = tag,
-            Frame::Header { body_bytes } => {
-                ensure!(
-                    expected_body_bytes.is_none_or(|expected| expected == body_bytes),
-                    "a body of {body_bytes} bytes was delivered, which is not the size published"
-                );
-                self.remaining_bytes = body_bytes;
-            }
-            Frame::Body(bytes) => {
-                if self.stamp.is_none() {
-                    let stamp = bytes.first_chunk().context("a delivered body has no stamp")?;
-                    self.stamp = Some(Stamp::decode(*stamp));
-                }
-                self.remaining_bytes = (self.remaining_bytes.checked_sub(bytes.len() as u64))
-                    .context("a delivered body is longer than its header says")?;
-                if self.remaining_bytes == 0 {
-                    return Ok(self.stamp.take());
-                }
-            }
-            Frame::Method(payload) => drop(frames::decode_method(payload)?),
-            Frame::Heartbeat => {}
-        }
-        Ok(None)
-    }
+pub fn consume(queue: &str, subscription: usize, no_ack: bool) -> AMQPClass {
+    AMQPClass::Basic(basic::AMQPMethod::Consume(basic::Consume {
+        queue: queue.into(),
+        consumer_tag: subscription.to_string().into(),
+        no_ack,
+        ..Default::default()
+    }))
 }
 
-fn put_ack(output: &mut Vec<u8>, delivery_tag: u64) {
-    let ack = basic::AMQPMethod::Ack(basic::Ack { delivery_tag, multiple: true });
-    frames::put(output, &AMQPFrame::Method(CHANNEL, AMQPClass::Basic(ack)));
+fn lateness_ns(stamp: Stamp, unix_now_ns: u64) -> Result<u64> {
+    let Stamp { lane, sequence, time_ns } = stamp;
+    ensure!(
+        time_ns <= unix_now_ns,
+        "early: message {sequence} of lane {lane} was delivered {:.3} ms before it was due",
+        (time_ns - unix_now_ns) as f64 / 1e6
+    );
+    Ok(unix_now_ns - time_ns)
 }

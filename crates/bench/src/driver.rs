@@ -1,19 +1,21 @@
 //! The loop that drives every connection: publish, wait, read, until all is accounted for.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use rustix::time::{ClockId, clock_gettime};
 
 use crate::args::{Args, Mode};
 use crate::checker::Checker;
+use crate::clock::{Clock, nanoseconds};
 use crate::connection;
 use crate::consumer::Consumer;
 use crate::meter::Meter;
 use crate::pace;
+use crate::pattern::Pattern;
 use crate::producer::Producer;
 use crate::report::Report;
+use crate::topology::Topology;
 
 /// The longest sleep, and so how late the end of the run or a stall can be noticed.
 const SLEEP_MAX: Duration = Duration::from_millis(10);
@@ -30,45 +32,41 @@ pub struct Driver<'a> {
     /// Which connections have input: producers, then consumers.
     readable: Vec<bool>,
     connect_time: Duration,
-    start: Instant,
+    clock: Clock,
 }
 
 impl<'a> Driver<'a> {
-    pub fn connect(args: &'a Args, queues: &[String]) -> Result<Self> {
+    pub fn connect(args: &'a Args, topology: &Topology) -> Result<Self> {
         let connect_start = Instant::now();
-        let (producers, consumers, window_ns) = match args.mode() {
-            Mode::EndToEnd => {
-                let window_ns = nanoseconds(args.warmup)..nanoseconds(args.warmup + args.duration);
-                (args.producers, args.consumers, window_ns)
-            }
-            Mode::PublishOnly(_) => (args.producers, 0, 0..u64::MAX),
-            Mode::ConsumeOnly(_) => (0, args.consumers, 0..u64::MAX),
+        let (producers, consumers) = match args.mode() {
+            Mode::EndToEnd => (args.producers, args.consumers),
+            Mode::PublishOnly(_) => (args.producers, 0),
+            Mode::ConsumeOnly(_) => (0, args.consumers),
         };
         Ok(Self {
             args,
             producers: (0..producers.into())
-                .map(|index| Producer::connect(args, queues, index))
+                .map(|index| Producer::connect(args, topology, index))
                 .collect::<Result<_>>()?,
             consumers: (0..consumers.into())
-                .map(|index| Consumer::connect(args, queues, index))
+                .map(|index| Consumer::connect(args, topology, index))
                 .collect::<Result<_>>()?,
-            checker: Checker::new(consumers.into()),
-            meter: Meter::new(window_ns),
+            checker: Checker::new(consumers.into(), !args.pattern.is_scheduled()),
+            meter: Meter::new(args.window_ns()),
             published: 0,
             first_producer: 0,
             readable: Vec::new(),
             connect_time: connect_start.elapsed(),
-            start: Instant::now(),
+            clock: Clock::start(),
         })
     }
 
     pub fn run(mut self, interrupted: &AtomicBool) -> Result<Report> {
         pace::sharpen_timers();
-        let cpu_at_start = cpu_time();
         let (mut progress, mut progress_time) = (0, Duration::ZERO);
         loop {
             ensure!(!interrupted.load(Ordering::Relaxed), "interrupted");
-            let now = self.start.elapsed();
+            let now = self.clock.elapsed();
             let unconfirmed = self.unconfirmed();
             let outstanding = unconfirmed + self.undelivered();
             if outstanding == 0 && !self.is_publishing(now) {
@@ -84,8 +82,7 @@ impl<'a> Driver<'a> {
             self.wait()?;
             self.receive()?;
         }
-        let cpu_share = (cpu_time() - cpu_at_start).div_duration_f64(self.start.elapsed());
-        self.finish(cpu_share)
+        self.finish()
     }
 
     fn is_publishing(&self, now: Duration) -> bool {
@@ -101,13 +98,17 @@ impl<'a> Driver<'a> {
         match self.args.mode() {
             _ if !self.is_publishing(now) => 0,
             Mode::PublishOnly(count) => count - self.published,
-            _ => self.args.backlog.saturating_sub(self.undelivered()),
+            _ => self.args.backlog.saturating_sub(self.undelivered()).div_ceil(self.deliveries_for(1)),
         }
+    }
+
+    fn deliveries_for(&self, messages: u64) -> u64 {
+        messages * self.args.deliveries_per_message() as u64
     }
 
     fn undelivered(&self) -> u64 {
         match self.args.mode() {
-            Mode::EndToEnd => self.published.saturating_sub(self.checker.accounted()),
+            Mode::EndToEnd => self.deliveries_for(self.published).saturating_sub(self.checker.accounted()),
             Mode::PublishOnly(_) => 0,
             Mode::ConsumeOnly(count) => count - self.checker.delivered(),
         }
@@ -125,14 +126,17 @@ impl<'a> Driver<'a> {
         for consumer in &mut self.consumers {
             consumer.connection.flush()?;
         }
-        let mut room = self.room(now);
+        let (mut room, publishing) = (self.room(now), self.is_publishing(now));
         let (earlier, later) = self.producers.split_at_mut(self.first_producer);
         for producer in later.iter_mut().chain(earlier) {
             if room > 0 && producer.ready_at_ns().is_some() {
-                let now_ns = nanoseconds(self.start.elapsed());
+                let now_ns = self.clock.now_ns();
                 let count = producer.publish(room, now_ns, &mut self.meter);
                 room -= count;
                 self.published += count;
+            }
+            if !publishing {
+                producer.commit();
             }
             producer.connection.flush()?;
         }
@@ -141,7 +145,7 @@ impl<'a> Driver<'a> {
     }
 
     fn wait(&mut self) -> Result<()> {
-        let now = self.start.elapsed();
+        let now = self.clock.elapsed();
         let timeout = match self.producers.iter().filter_map(Producer::ready_at_ns).min() {
             Some(ready_ns) if self.room(now) > 0 => {
                 Duration::from_nanos(ready_ns).saturating_sub(now).min(SLEEP_MAX)
@@ -158,14 +162,14 @@ impl<'a> Driver<'a> {
         for (consumer, &readable) in self.consumers.iter_mut().zip(consumers_readable) {
             if readable {
                 consumer.connection.fill()?;
-                let now_ns = nanoseconds(self.start.elapsed());
+                let now_ns = self.clock.now_ns();
                 consumer.handle_input(now_ns, &mut self.checker, &mut self.meter)?;
             }
         }
         for (producer, &readable) in self.producers.iter_mut().zip(producers_readable) {
             if readable {
                 producer.connection.fill()?;
-                producer.handle_input(&mut self.checker)?;
+                producer.handle_input(self.clock.now_ns(), &mut self.checker, &mut self.meter)?;
             }
         }
         Ok(())
@@ -177,6 +181,10 @@ impl<'a> Driver<'a> {
             bail!("the broker has blocked publishing for {timeout:?}: {reason}");
         }
         let unconfirmed = self.unconfirmed();
+        ensure!(
+            unconfirmed == 0 || self.args.pattern != Pattern::Rpc,
+            "loss: no reply has come for {timeout:?} (unanswered: {unconfirmed})"
+        );
         ensure!(
             unconfirmed == 0,
             "the broker has confirmed nothing for {timeout:?} (unconfirmed: {unconfirmed})"
@@ -190,8 +198,8 @@ impl<'a> Driver<'a> {
     fn check_for_loss(&self) -> Result<()> {
         match self.args.mode() {
             Mode::EndToEnd => {
-                let published: Vec<_> = self.producers.iter().flat_map(Producer::published_by_lane).collect();
-                self.checker.check_complete(&published)?;
+                let owed: Vec<_> = self.producers.iter().flat_map(Producer::owed_by_lane).collect();
+                self.checker.check_complete(&owed)?;
             }
             // Where consumers share a queue, a gap may be a message on its way to another.
             Mode::ConsumeOnly(_) if self.args.consumers <= self.args.queues => {
@@ -202,12 +210,15 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    fn finish(self, cpu_share: f64) -> Result<Report> {
-        let (mode, elapsed) = (self.args.mode(), self.start.elapsed());
-        let started = SystemTime::UNIX_EPOCH.elapsed()?.saturating_sub(elapsed);
+    fn finish(self) -> Result<Report> {
+        let (mode, elapsed, started) = (self.args.mode(), self.clock.elapsed(), self.clock.unix_start);
+        let generator_cpu_percent = self.clock.cpu_percent();
         self.check_for_loss()?;
 
         let refused = self.producers.iter().map(|producer| producer.refused).sum();
+        // Only an ordered backlog can be consumed in parts.
+        let partial = mode != Mode::EndToEnd && !self.args.pattern.is_scheduled();
+        let late_max = if partial { u64::MAX } else { self.deliveries_for(refused) };
         let mut late = 0;
         for consumer in self.consumers {
             late += consumer.close()?;
@@ -217,41 +228,31 @@ impl<'a> Driver<'a> {
             producer.connection.close()?;
         }
 
-        let (messages, measured, started) = match mode {
+        ensure!(late <= late_max, "duplicate: {late} deliveries came after the last message");
+
+        let rate = match mode {
             Mode::EndToEnd => {
-                ensure!(late <= refused, "duplicate: {late} deliveries came after the last message");
-                (self.meter.delivered, self.args.duration, started + self.args.warmup)
+                Report::new(self.meter.delivered, self.args.duration, started + self.args.warmup)
             }
-            Mode::PublishOnly(count) => {
+            Mode::PublishOnly(count) | Mode::ConsumeOnly(count) => {
                 ensure!(refused == 0, "the broker refused {refused} of {count} messages");
-                (count, elapsed, started)
+                Report::new(count, elapsed, started)
             }
-            Mode::ConsumeOnly(count) => (count, elapsed, started),
         };
         let first_delivery_ms = (self.meter.first_delivery_ns)
             .filter(|_| mode != Mode::EndToEnd)
             .map(|first_ns| (nanoseconds(self.connect_time) + first_ns) as f64 / 1e6);
         Ok(Report {
-            messages,
-            seconds: measured.as_secs_f64(),
-            messages_per_second: messages as f64 / measured.as_secs_f64(),
-            start_unix_seconds: started.as_secs_f64(),
             published: self.published,
             delivered: self.checker.delivered(),
             refused,
             // The stamps of a backlog come from another run's clock.
             latency_ms: self.meter.latency.percentiles().filter(|_| mode == Mode::EndToEnd),
             send_lag_ms: self.meter.send_lag.percentiles(),
+            lateness_ms: self.meter.lateness.percentiles(),
             first_delivery_ms,
-            generator_cpu_percent: 100.0 * cpu_share,
+            generator_cpu_percent,
+            ..rate
         })
     }
-}
-
-fn nanoseconds(duration: Duration) -> u64 {
-    duration.as_nanos() as u64
-}
-
-fn cpu_time() -> Duration {
-    Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default()
 }

@@ -3,20 +3,24 @@
 use amq_protocol::frame::{AMQPFrame, FRAME_HEADER_SIZE, FRAME_OVERHEAD, WriteContext, gen_frame};
 use amq_protocol::protocol::constants::{FRAME_BODY, FRAME_END, FRAME_HEADER, FRAME_HEARTBEAT, FRAME_METHOD};
 use amq_protocol::protocol::{AMQPClass, basic, channel, connection, parse_class};
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 /// The only channel that a connection opens.
 pub const CHANNEL: u16 = 1;
 pub const FRAME_BYTES_MAX: usize = 128 * 1024;
 
+#[derive(Clone, Copy)]
 pub enum Frame<'a> {
+    /// Also `basic.get-ok`, which has no consumer tag.
     Deliver {
         tag: u64,
+        consumer_tag: &'a [u8],
     },
     /// Any other method, still encoded.
     Method(&'a [u8]),
     Header {
         body_bytes: u64,
+        properties: &'a [u8],
     },
     Body(&'a [u8]),
     Heartbeat,
@@ -48,10 +52,12 @@ fn classify(kind: u8, payload: &[u8]) -> Option<Frame<'_>> {
     Some(match (kind, payload) {
         // basic.deliver is class 60, method 60; its delivery tag follows the consumer tag.
         (FRAME_METHOD, [0, 60, 0, 60, consumer_tag_bytes, ..]) => {
-            Frame::Deliver { tag: number_at(5 + usize::from(*consumer_tag_bytes))? }
+            let end = 5 + usize::from(*consumer_tag_bytes);
+            Frame::Deliver { tag: number_at(end)?, consumer_tag: &payload[5..end] }
         }
+        (FRAME_METHOD, [0, 60, 0, 71, ..]) => Frame::Deliver { tag: number_at(4)?, consumer_tag: &[] },
         (FRAME_METHOD, _) => Frame::Method(payload),
-        (FRAME_HEADER, _) => Frame::Header { body_bytes: number_at(4)? },
+        (FRAME_HEADER, _) => Frame::Header { body_bytes: number_at(4)?, properties: &payload[12..] },
         (FRAME_BODY, _) => Frame::Body(payload),
         (FRAME_HEARTBEAT, _) => Frame::Heartbeat,
         _ => return None,
@@ -82,16 +88,19 @@ pub fn decode_method(payload: &[u8]) -> Result<AMQPClass> {
     Err(anyhow!("the broker closed the {scope}: {code} {text}"))
 }
 
+pub fn reply_to(properties: &[u8]) -> Result<String> {
+    let (_, properties) = basic::parse_properties(properties).map_err(|_| malformed())?;
+    Ok(properties.reply_to().as_ref().context("a request was delivered without its reply-to")?.to_string())
+}
+
 pub fn put(output: &mut Vec<u8>, frame: &AMQPFrame) {
     let written = gen_frame(frame)(WriteContext::from(std::mem::take(output)));
     *output = written.expect("our own frames are valid").into_inner().0;
 }
 
-/// Appends the frames of a body of zeros.
-pub fn put_blank_body(output: &mut Vec<u8>, body_bytes: usize, frame_bytes_max: usize) {
-    for chunk in vec![0; body_bytes].chunks(frame_bytes_max - FRAME_OVERHEAD) {
-        put(output, &AMQPFrame::Body(CHANNEL, chunk.to_vec()));
-    }
+pub fn put_method(output: &mut Vec<u8>, method: AMQPClass) {
+    let channel = if matches!(method, AMQPClass::Connection(_)) { 0 } else { CHANNEL };
+    put(output, &AMQPFrame::Method(channel, method));
 }
 
 #[cfg(test)]
@@ -100,7 +109,7 @@ mod tests {
 
     fn encode(method: AMQPClass) -> Vec<u8> {
         let mut bytes = Vec::new();
-        put(&mut bytes, &AMQPFrame::Method(CHANNEL, method));
+        put_method(&mut bytes, method);
         bytes
     }
 
@@ -117,7 +126,7 @@ mod tests {
             assert_eq!(input.len(), length);
         }
         let mut input = &bytes[..];
-        assert!(matches!(take(&mut input), Ok(Some(Frame::Deliver { tag: 77 }))));
+        assert!(matches!(take(&mut input), Ok(Some(Frame::Deliver { tag: 77, consumer_tag: b"consumer" }))));
         assert!(input.is_empty());
     }
 

@@ -5,19 +5,26 @@
 //! check for loss, duplicates and reordering.
 
 mod args;
+mod arrival;
 mod checker;
+mod churn;
+mod clock;
 mod confirms;
 mod connection;
 mod consumer;
 mod driver;
 mod frames;
+mod message;
 mod meter;
 mod pace;
+mod pattern;
 mod producer;
-mod queues;
 mod report;
+mod schedule;
 mod sequence_set;
+mod settler;
 mod stamp;
+mod topology;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -28,14 +35,15 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 pub use args::Args;
 use args::Mode;
 use driver::Driver;
-use queues::Queues;
 use report::Report;
+use topology::Topology;
 
 /// Runs one benchmark and prints its report on standard output.
 ///
-/// Fails if a message is lost, repeated or out of order, or if the broker closes a connection or
-/// stops making progress. Errors name a *lane*: one producer's messages to one queue at one
-/// priority, numbered `(producer * priorities + priority) * queues + queue`.
+/// Fails if a message is lost, repeated, early or out of order, or if the broker closes a connection
+/// or stops making progress. Errors name a *lane*: one producer's messages to one queue at one
+/// priority, numbered `(producer * priorities + priority) * queues + queue`. Where a message is
+/// requeued or dead-lettered, each lane is split into one for each of its deliveries.
 pub fn run(args: Args) -> Result<()> {
     args.validate()?;
     let report = measure(&args)?;
@@ -49,17 +57,20 @@ pub fn run(args: Args) -> Result<()> {
 
 fn measure(args: &Args) -> Result<Report> {
     let interrupted = watch_signals()?;
-    let queues = Queues::new(args);
-    let drive = || Driver::connect(args, queues.names())?.run(&interrupted);
+    let topology = Topology::new(args);
+    if args.pattern.is_churn() {
+        return churn::run(args, &topology, &interrupted);
+    }
+    let drive = || Driver::connect(args, &topology)?.run(&interrupted);
     match args.mode() {
         Mode::EndToEnd => {
-            let outcome = queues.declare().and_then(|()| drive());
-            let deleted = queues.delete();
+            let outcome = topology.declare().and_then(|()| drive());
+            let deleted = topology.delete();
             let report = outcome?;
-            deleted.context("cannot delete the benchmark's queues")?;
+            deleted.context("while deleting the benchmark's queues")?;
             Ok(report)
         }
-        Mode::PublishOnly(_) => queues.declare().and_then(|()| drive()),
+        Mode::PublishOnly(_) => topology.declare().and_then(|()| drive()),
         Mode::ConsumeOnly(_) => drive(),
     }
 }

@@ -13,6 +13,7 @@ pub struct Meter {
     pub first_delivery_ns: Option<u64>,
     pub latency: Durations,
     pub send_lag: Durations,
+    pub lateness: Durations,
 }
 
 impl Meter {
@@ -23,6 +24,7 @@ impl Meter {
             first_delivery_ns: None,
             latency: Durations::new(),
             send_lag: Durations::new(),
+            lateness: Durations::new(),
         }
     }
 
@@ -58,7 +60,7 @@ impl Durations {
     }
 
     #[inline]
-    fn record(&mut self, duration_ns: u64) {
+    pub fn record(&mut self, duration_ns: u64) {
         if duration_ns != self.last_ns {
             self.flush();
             self.last_ns = duration_ns;

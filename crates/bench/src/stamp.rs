@@ -13,13 +13,14 @@ pub struct Stamp {
     /// The message's place in its lane, from 0.
     pub sequence: u64,
     /// When the message was sent or, at a fixed rate, due; counted from the start of the run.
-    pub sent_ns: u64,
+    /// For a delayed or expiring message, the Unix time at which it should arrive.
+    pub time_ns: u64,
 }
 
 impl Stamp {
     pub fn encode(self) -> [u8; STAMP_BYTES] {
         let identity = (self.lane as u64) << SEQUENCE_BITS | self.sequence;
-        (u128::from(identity) << 64 | u128::from(self.sent_ns)).to_le_bytes()
+        (u128::from(identity) << 64 | u128::from(self.time_ns)).to_le_bytes()
     }
 
     pub fn decode(bytes: [u8; STAMP_BYTES]) -> Self {
@@ -28,7 +29,7 @@ impl Stamp {
         Self {
             lane: (identity >> SEQUENCE_BITS) as usize,
             sequence: identity & ((1 << SEQUENCE_BITS) - 1),
-            sent_ns: packed as u64,
+            time_ns: packed as u64,
         }
     }
 }
@@ -41,8 +42,8 @@ mod tests {
     fn fields_do_not_overlap() {
         let sequence_max = (1 << SEQUENCE_BITS) - 1;
         let extremes = [(LANES_MAX - 1, 0, 0), (0, sequence_max, 0), (0, 0, u64::MAX)];
-        for (lane, sequence, sent_ns) in extremes {
-            let stamp = Stamp { lane, sequence, sent_ns };
+        for (lane, sequence, time_ns) in extremes {
+            let stamp = Stamp { lane, sequence, time_ns };
             assert_eq!(Stamp::decode(stamp.encode()), stamp);
         }
     }

@@ -1,11 +1,11 @@
 //! Whole runs against a one-queue relay that misbehaves once, in a chosen way.
 
 use std::io::{self, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use amq_protocol::frame::{AMQPFrame, WriteContext, gen_frame, parse_frame};
 use amq_protocol::protocol::AMQPClass as Class;
@@ -13,7 +13,9 @@ use amq_protocol::protocol::basic::{self, AMQPMethod as Basic};
 use amq_protocol::protocol::channel::{self, AMQPMethod as Channel};
 use amq_protocol::protocol::confirm::AMQPMethod as Confirm;
 use amq_protocol::protocol::connection::{self, AMQPMethod as Connection};
+use amq_protocol::protocol::exchange::AMQPMethod as Exchange;
 use amq_protocol::protocol::queue::AMQPMethod as Queue;
+use amq_protocol::types::AMQPValue;
 use clap::Parser;
 
 /// The publish that meets the fault.
@@ -21,6 +23,8 @@ const FAULTY_TAG: u64 = 5;
 
 #[derive(Clone, Copy)]
 enum Fault {
+    None,
+    Early,
     Lose,
     Repeat,
     Reorder,
@@ -35,6 +39,8 @@ struct Relay {
     fault: Fault,
     consumer: OnceLock<TcpStream>,
     queue_deleted: AtomicBool,
+    /// Delayed and expiring deliveries, each with its due time.
+    scheduled: Mutex<Vec<(Instant, Vec<u8>)>>,
 }
 
 impl Relay {
@@ -52,8 +58,13 @@ impl Relay {
                 tag += 1;
                 let deliver = basic::Deliver { delivery_tag: tag, ..Default::default() };
                 let deliver = encode(Class::Basic(Basic::Deliver(deliver)));
-                let delivery = [deliver, read_frame(socket)?, read_frame(socket)?].concat();
-                self.relay(socket, tag, delivery, &mut held)?;
+                let header = read_frame(socket)?;
+                let delay = delay_of(&header);
+                let delivery = [deliver, header, read_frame(socket)?].concat();
+                match delay {
+                    Some(delay) => self.schedule(socket, tag, delivery, delay)?,
+                    None => self.relay(socket, tag, delivery, &mut held)?,
+                }
             } else if let Some(reply) = self.answer(socket, method)? {
                 send(socket, reply)?;
             }
@@ -75,6 +86,9 @@ impl Relay {
             Class::Channel(Channel::Close(_)) => Class::Channel(Channel::CloseOk(Default::default())),
             Class::Confirm(_) => Class::Confirm(Confirm::SelectOk(Default::default())),
             Class::Queue(Queue::Declare(_)) => Class::Queue(Queue::DeclareOk(Default::default())),
+            Class::Exchange(_) => Class::Exchange(Exchange::DeclareOk(Default::default())),
+            Class::Queue(Queue::Bind(_)) => Class::Queue(Queue::BindOk(Default::default())),
+            Class::Basic(Basic::Qos(_)) => Class::Basic(Basic::QosOk(Default::default())),
             Class::Queue(Queue::Delete(_)) => {
                 self.queue_deleted.store(true, Ordering::SeqCst);
                 Class::Queue(Queue::DeleteOk(Default::default()))
@@ -82,10 +96,31 @@ impl Relay {
             Class::Basic(Basic::Consume(_)) => {
                 send(socket, Class::Basic(Basic::ConsumeOk(Default::default())))?;
                 self.consumer.set(socket.try_clone()?).unwrap();
+                self.deliver_scheduled(socket)?;
                 return Ok(None);
             }
             _ => return Ok(None),
         }))
+    }
+
+    fn schedule(&self, producer: &TcpStream, tag: u64, delivery: Vec<u8>, delay: Duration) -> io::Result<()> {
+        let (delay, copies) = match (tag == FAULTY_TAG).then_some(self.fault) {
+            Some(Fault::Early) => (Duration::ZERO, 1),
+            Some(Fault::Lose) => (delay, 0),
+            Some(Fault::Repeat) => (delay, 2),
+            _ => (delay, 1),
+        };
+        self.scheduled.lock().unwrap().push((Instant::now() + delay, delivery.repeat(copies)));
+        send(producer, Class::Basic(Basic::Ack(basic::Ack { delivery_tag: tag, multiple: false })))
+    }
+
+    fn deliver_scheduled(&self, mut consumer: &TcpStream) -> io::Result<()> {
+        let mut scheduled = self.scheduled.lock().unwrap();
+        scheduled.sort();
+        scheduled.drain(..).try_for_each(|(due, delivery)| {
+            thread::sleep(due.saturating_duration_since(Instant::now()));
+            consumer.write_all(&delivery)
+        })
     }
 
     fn relay(
@@ -97,7 +132,7 @@ impl Relay {
     ) -> io::Result<()> {
         delivery.append(held);
         match (tag == FAULTY_TAG).then_some(self.fault) {
-            None => {}
+            None | Some(Fault::None | Fault::Early) => {}
             Some(Fault::Lose) => delivery.clear(),
             Some(Fault::Repeat) => delivery = delivery.repeat(2),
             Some(Fault::Reorder) => held.append(&mut delivery),
@@ -128,6 +163,20 @@ impl Relay {
     }
 }
 
+fn delay_of(header: &[u8]) -> Option<Duration> {
+    let Ok((_, AMQPFrame::Header(_, header))) = parse_frame(header) else {
+        panic!("expected a header");
+    };
+    let delay_ms = match header.properties.expiration() {
+        Some(expiration) => expiration.as_str().parse().unwrap(),
+        None => match header.properties.headers().as_ref()?.inner().get("x-delay")? {
+            &AMQPValue::LongLongInt(delay_ms) => delay_ms as u64,
+            other => panic!("x-delay is {other:?}"),
+        },
+    };
+    Some(Duration::from_millis(delay_ms))
+}
+
 fn read_frame(mut socket: &TcpStream) -> io::Result<Vec<u8>> {
     let mut frame = vec![0; 7];
     socket.read_exact(&mut frame)?;
@@ -147,17 +196,15 @@ fn send(mut socket: &TcpStream, method: Class) -> io::Result<()> {
     socket.write_all(&encode(method))
 }
 
-/// Returns the run's error message, if it failed. Either way it must have deleted its queue.
-fn run_with(fault: Fault) -> Option<String> {
-    #[derive(Parser)]
-    struct Command {
-        #[command(flatten)]
-        args: plaitmq_bench::Args,
-    }
-
+fn start(fault: Fault) -> (Arc<Relay>, SocketAddr) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    let relay = Arc::new(Relay { fault, consumer: OnceLock::new(), queue_deleted: AtomicBool::new(false) });
+    let relay = Arc::new(Relay {
+        fault,
+        consumer: OnceLock::new(),
+        queue_deleted: AtomicBool::new(false),
+        scheduled: Mutex::default(),
+    });
     let shared = Arc::clone(&relay);
     thread::spawn(move || {
         for socket in listener.incoming() {
@@ -165,18 +212,57 @@ fn run_with(fault: Fault) -> Option<String> {
             thread::spawn(move || relay.serve(&socket?));
         }
     });
-    let line = format!(
-        "bench --url amqp://{address} --size 16 --auto-ack --unconfirmed 20 --warmup 0 --duration 0.2 --timeout 2"
-    );
+    (relay, address)
+}
+
+/// Returns the run's error message, if it failed.
+fn bench(address: SocketAddr, options: &str) -> Option<String> {
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        args: plaitmq_bench::Args,
+    }
+
+    let line = format!("bench --url amqp://{address} --size 16 {options}");
     let outcome = plaitmq_bench::run(Command::parse_from(line.split(' ')).args);
-    assert!(relay.queue_deleted.load(Ordering::SeqCst));
     outcome.err().map(|error| format!("{error:#}"))
+}
+
+/// Whether or not it fails, the run must have deleted its queue.
+fn run_with(fault: Fault) -> Option<String> {
+    let (relay, address) = start(fault);
+    let error = bench(address, "--auto-ack --unconfirmed 20 --warmup 0 --duration 0.2 --timeout 2");
+    assert!(relay.queue_deleted.load(Ordering::SeqCst));
+    error
+}
+
+/// Publishes in one run and consumes in another.
+fn run_scheduled(pattern: &str, fault: Fault) -> Option<String> {
+    let (_, address) = start(fault);
+    let shared = format!("--pattern {pattern} --queue-name due --timeout 3");
+    assert_eq!(bench(address, &format!("{shared} --publish-only 50 --due-after 1.5 --due-spread 0.1")), None);
+    bench(address, &format!("{shared} --consume-only 50"))
 }
 
 #[track_caller]
 fn assert_fails(fault: Fault, expected: &str) {
     let message = run_with(fault).expect("the run passed");
     assert!(message.contains(expected), "{message}");
+}
+
+#[test]
+fn scheduled_messages_may_overtake_each_other() {
+    for pattern in ["delayed", "expiring"] {
+        assert_eq!(run_scheduled(pattern, Fault::None), None);
+    }
+}
+
+#[test]
+fn a_scheduled_message_must_come_once_and_not_early() {
+    for (fault, expected) in [(Fault::Early, "early"), (Fault::Lose, "loss"), (Fault::Repeat, "duplicate")] {
+        let message = run_scheduled("delayed", fault).expect("the run passed");
+        assert!(message.starts_with(&format!("{expected}: message 4 of lane 0")), "{message}");
+    }
 }
 
 #[test]
