@@ -22,63 +22,11 @@ from harness.brokers import Broker, Plaitmq, RabbitMq
 from harness.network import HOST
 from harness.paths import ROOT, TARGET
 from harness.process import HarnessError, Process, require
+from harness.workloads import WORKLOADS, Workload
 
 _SAMPLE_INTERVAL_SECONDS = 0.1
 # Beyond its duration, a run needs time to set up, warm up and drain.
 _RUN_ALLOWANCE_SECONDS = 180
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    description: str
-    options: str
-    # How many times better than RabbitMQ plaitmq should be.
-    target: int
-    judged_by_latency: bool = False
-
-
-WORKLOADS = [
-    Workload("transient-16", "Transient, 16 B, auto-ack", "--size 16 --auto-ack", 20),
-    Workload("transient-1k", "Transient, 1 KiB, auto-ack", "--size 1024 --auto-ack", 18),
-    Workload(
-        "priorities",
-        "10 priorities, 256 B, ack every 100",
-        "--size 256 --priorities 10 --ack-every 100",
-        25,
-    ),
-    Workload(
-        "durable",
-        "Durable, 1 KiB, 1,000 unconfirmed, ack every 100",
-        "--size 1024 --durable --unconfirmed 1000 --ack-every 100",
-        11,
-    ),
-    Workload(
-        "many-queues",
-        "Durable, 1 KiB, 100 queues, 4 producers with 100 unconfirmed, 4 consumers",
-        "--size 1024 --durable --queues 100 --producers 4 --unconfirmed 100 --consumers 4",
-        10,
-    ),
-    Workload(
-        "many-producers",
-        "Durable, 1 KiB, 64 producers that await every confirm, 4 consumers",
-        "--size 1024 --durable --producers 64 --unconfirmed 1 --consumers 4",
-        7,
-    ),
-    Workload(
-        "one-producer",
-        "Durable, 1 KiB, one producer that awaits every confirm",
-        "--size 1024 --durable --unconfirmed 1",
-        4,
-    ),
-    Workload(
-        "latency",
-        "Durable, 1 KiB, 5,000 msg/s: p99 from intended send to delivery",
-        "--size 1024 --durable --rate 5000",
-        5,
-        judged_by_latency=True,
-    ),
-]
 
 
 @dataclass(frozen=True)
@@ -146,7 +94,8 @@ def measure(broker: Broker, workload: Workload, seconds: float) -> Result:
         1e6 * cpu_seconds / report["messages"],
     )
     print(
-        f"{workload.name} on {type(broker).__name__}: {result.messages_per_second:,.0f} msg/s,"
+        f"{workload.name} on {type(broker).__name__}:"
+        f" {result.messages_per_second:,.0f} {workload.unit}/s,"
         f" p99 {result.p99_ms:.2f} ms, broker CPU {cpu_seconds / seconds:.0%},"
         f" generator CPU {report['generator_cpu_percent']:.0f}%",
         file=sys.stderr,
@@ -176,7 +125,7 @@ def cells(workload: Workload, result: Result | None) -> list[str]:
     cpu = f"{result.cpu_per_message_us:.2f} µs"
     if workload.judged_by_latency:
         return [f"{result.p99_ms:.2f} ms", cpu]
-    return [f"{result.messages_per_second:,.0f} msg/s", cpu]
+    return [f"{result.messages_per_second:,.0f} {workload.unit}/s", cpu]
 
 
 def row(workload: Workload, ours: Result, peer: Result | None = None) -> list[str]:
