@@ -3,6 +3,7 @@
 import sys
 import time
 
+import kombu.pools
 import pytest
 
 from harness.process import wait_until
@@ -21,6 +22,8 @@ def app(broker, launch, name, queue_type):
         with celery_app.create(url(broker), name, queue_type) as app:
             yield app
     finally:
+        # The pools outlive the app, and the next broker may have the same address.
+        kombu.pools.reset()
         print(worker.stderr())
 
 

@@ -100,8 +100,7 @@ def flipped_checkpoint(broker):
 
 def flipped_checkpoint_copy(broker):
     fill_and_stop(broker)
-    path = broker.data / "checkpoint"
-    return flip(path, path.stat().st_size // 2 + 30)
+    return flip(broker.data / "checkpoint-copy", 30)
 
 
 def missing_pages(broker):

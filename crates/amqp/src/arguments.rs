@@ -76,7 +76,17 @@ impl<'a> Arguments<'a> {
     }
 
     fn text(&self, name: &str) -> Result<Option<&'a str>> {
-        self.get(name, "a string", Field::text)
+        let invalid_type = |field: &Field<'_>| {
+            Code::PreconditionFailed.because(format!(
+                "invalid type '{}' for arg '{name}' in {}",
+                field.type_name(),
+                self.place
+            ))
+        };
+        self.fields
+            .get(name.as_bytes())
+            .map(|field| field.text().ok_or_else(|| invalid_type(field)))
+            .transpose()
     }
 
     fn choice<T: Clone>(&self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
@@ -105,6 +115,9 @@ pub(crate) fn exchange_settings(place: &str, declare: &exchange::Declare) -> Res
         "topic" => ExchangeKind::Topic,
         "headers" => ExchangeKind::Headers,
         CONSISTENT_HASH => ExchangeKind::ConsistentHash(hashed_property(&arguments)?),
+        other if is_delaying => {
+            return Err(arguments.invalid("x-delayed-type", &format!("unknown exchange type '{other}'")));
+        }
         other => return Err(Code::PreconditionFailed.because(format!("unknown exchange type '{other}'"))),
     };
     Ok(ExchangeSettings {
@@ -151,6 +164,7 @@ pub(crate) fn queue_settings(
     if let Some((_, property)) = unfit.iter().find(|(is_set, _)| is_quorum && *is_set) {
         return Err(Code::PreconditionFailed.because(format!("invalid property '{property}' for {place}")));
     }
+    arguments.choice("x-queue-mode", &[("default", ()), ("lazy", ())])?;
     let overflows = [
         ("drop-head", Overflow::DropLeastUrgent),
         ("reject-publish", Overflow::Refuse),

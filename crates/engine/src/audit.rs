@@ -126,7 +126,7 @@ impl Engine {
         let entry_bytes = |entry: Entry| own_bytes(entry.location, entry.is_shared);
         for messages in self.queues.values_mut().map(|queue| &mut queue.messages) {
             bytes += messages.held.values().copied().map(entry_bytes).sum::<u64>()
-                + weigh(store, [&messages.chains], |_, _| 0);
+                + weigh(store, [&messages.units.chains], |_, _| 0);
             bytes += weigh(store, messages.waiting_maps().map(|map| &*map), |_, entry| entry_bytes(entry));
         }
         let partitions =

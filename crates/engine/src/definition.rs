@@ -8,12 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::exchange::{Binding, Exchange};
 use crate::fact::Fact;
+use crate::group::Member;
 use crate::id::NameMap;
 use crate::queue::Queue;
 use crate::stream::Stream;
-use crate::{
-    ClientId, Engine, ExchangeId, ExchangeKind, ExchangeSettings, HostId, QueueId, QueueSettings, StreamId,
-};
+use crate::{Engine, ExchangeId, ExchangeKind, ExchangeSettings, HostId, QueueId, QueueSettings, StreamId};
 
 pub const DEFAULT_HOST: &str = "/";
 /// The exchange that carries the topics of every protocol.
@@ -48,7 +47,7 @@ pub(crate) struct Host {
     pub exchanges: NameMap<ExchangeId>,
     pub streams: NameMap<StreamId>,
     /// The connected members of each consumer group, by their own names.
-    pub groups: NameMap<BTreeMap<Arc<str>, ClientId>>,
+    pub groups: NameMap<BTreeMap<Arc<str>, Member>>,
 }
 
 impl Host {

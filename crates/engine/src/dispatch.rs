@@ -85,7 +85,7 @@ impl Engine {
     /// Delivers the first ready message as an event, and says whether there was one.
     pub fn get(&mut self, channel: ChannelId, queue: QueueId, is_auto_ack: bool) -> bool {
         self.mark_used(queue);
-        let Some((rank, entry)) = self.hold_next(queue, self.now.wall_ms + 1, usize::MAX) else {
+        let Some((rank, entry)) = self.hold_next(queue, channel, self.now.wall_ms + 1, usize::MAX) else {
             return false;
         };
         self.deliver(queue, rank, entry, channel, None, is_auto_ack);
@@ -139,44 +139,56 @@ impl Engine {
     }
 
     pub(crate) fn dispatch(&mut self, id: QueueId) {
+        // Those with room, while all that is left belongs to other channels' units.
+        let mut passed_over = Vec::new();
         loop {
             let queue = self.queues.get_mut(&id).expect("the queue exists");
-            let Some(line) = queue.rota.line().filter(|_| !queue.messages.ready.is_empty()) else { return };
-            let consumer_id = line[0];
+            let Some(line) = queue.rota.line().filter(|_| queue.messages.has_any_to_take()) else { break };
+            let consumer_id = line.pop_front().expect("the line has someone in it");
             let consumer = self.consumers.get_mut(&consumer_id).expect("a listed consumer exists");
             let client = self.clients.get_mut(&consumer.client).expect("its client is connected");
             let (channel_id, is_auto_ack) = (consumer.channel, consumer.options.is_auto_ack);
-            let full_channel = (!is_auto_ack)
-                .then(|| self.channels.get_mut(&channel_id))
-                .flatten()
-                .filter(|channel| !channel.has_credit());
-            line.pop_front();
+            let channel = if is_auto_ack { None } else { self.channels.get_mut(&channel_id) };
             if !consumer.has_credit() {
                 consumer.is_listed = false;
-            } else if let Some(channel) = full_channel {
+            } else if let Some(channel) = channel.filter(|channel| !channel.has_credit()) {
                 channel.starved.push(consumer_id);
             } else if client.room_bytes <= 0 {
                 client.starved.push(consumer_id);
+            } else if !queue.messages.has_one_for(channel_id) {
+                passed_over.push((consumer.options.priority, consumer_id));
             } else {
                 line.push_back(consumer_id);
                 // A time to live of zero still reaches a consumer that is ready for it.
-                let Some((rank, entry)) = self.hold_next(id, self.now.wall_ms, EXPIRIES_MAX) else { return };
+                let Some((rank, entry)) = self.hold_next(id, channel_id, self.now.wall_ms, EXPIRIES_MAX)
+                else {
+                    self.upkeep.postponed.insert(id);
+                    break;
+                };
                 self.deliver(id, rank, entry, channel_id, Some(consumer_id), is_auto_ack);
             }
         }
+        passed_over
+            .into_iter()
+            .for_each(|(priority, consumer)| self.queue_mut(id).rota.push(priority, consumer));
     }
 
-    /// The first ready message that lasts until `wall_ms`, unless `expiries_max` others are ahead.
+    /// The first message for a channel that lasts until `wall_ms`, unless `expiries_max` others are ahead.
     #[inline]
-    fn hold_next(&mut self, id: QueueId, wall_ms: u64, expiries_max: usize) -> Option<(Rank, Entry)> {
+    fn hold_next(
+        &mut self,
+        id: QueueId,
+        channel: ChannelId,
+        wall_ms: u64,
+        expiries_max: usize,
+    ) -> Option<(Rank, Entry)> {
         for _ in 0..expiries_max {
-            let (rank, entry) = self.queues.get_mut(&id)?.messages.hold_first(&mut self.store)?;
+            let (rank, entry) = self.queues.get_mut(&id)?.messages.hold_first(&mut self.store, channel)?;
             if entry.due_ms() >= wall_ms {
                 return Some((rank, entry));
             }
             self.kill(id, rank, entry.location.tier(), Cause::Expired);
         }
-        self.upkeep.postponed.insert(id);
         None
     }
 

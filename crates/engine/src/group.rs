@@ -1,5 +1,6 @@
 //! Consumer groups on streams: their members, committed offsets and partition locks.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use plaitmq_store::Tier;
@@ -29,20 +30,50 @@ pub(crate) struct Lock {
     renewed_by: Option<ClientId>,
 }
 
+#[derive(PartialEq, Eq)]
+pub(crate) struct Member {
+    client: ClientId,
+    /// The streams in which it will commit offsets. They need not exist yet.
+    streams: BTreeSet<String>,
+}
+
 impl Engine {
-    /// Adds a member, or moves it to a new connection, and tells the group.
-    pub fn join_group(&mut self, client: ClientId, host: HostId, group: &str, member: &str) {
-        let members = self.host_mut(host).groups.entry(group.into()).or_default();
-        if members.insert(member.into(), client) != Some(client) {
-            self.client_mut(client).memberships.insert((host, group.into(), member.into()));
+    /// Adds a member, or takes note of its new connection or streams, and tells the group.
+    pub fn join_group(
+        &mut self,
+        client: ClientId,
+        host: HostId,
+        group: &str,
+        name: &str,
+        streams: BTreeSet<String>,
+    ) {
+        for stream in streams.iter().filter_map(|stream| self.find_stream(host, stream)).collect::<Vec<_>>() {
+            self.follow(group, stream);
+        }
+        let (members, member) =
+            (self.host_mut(host).groups.entry(group.into()).or_default(), Member { client, streams });
+        if members.get(name) != Some(&member) {
+            members.insert(name.into(), member);
+            self.client_mut(client).memberships.insert((host, group.into(), name.into()));
             self.notify_group(host, group);
         }
+    }
+
+    /// The groups that have been waiting for a stream of this name.
+    pub(crate) fn groups_awaiting(&self, host: HostId, stream: &str) -> BTreeSet<Arc<str>> {
+        let groups = self.hosts[&host].groups.iter();
+        groups
+            .filter(|(_, members)| members.values().any(|member| member.streams.contains(stream)))
+            .map(|(name, _)| name.clone())
+            .collect()
     }
 
     pub fn leave_group(&mut self, client: ClientId, host: HostId, group: &str, member: &str) {
         self.client_mut(client).memberships.remove(&(host, group.into(), member.into()));
         let groups = &mut self.host_mut(host).groups;
-        let Some(members) = groups.get_mut(group).filter(|members| members.get(member) == Some(&client))
+        let Some(members) = groups
+            .get_mut(group)
+            .filter(|members| members.get(member).is_some_and(|member| member.client == client))
         else {
             return;
         };
@@ -58,9 +89,10 @@ impl Engine {
     }
 
     /// Sends [`Event::GroupChanged`] to each member.
-    pub fn notify_group(&mut self, host: HostId, group: &str) {
+    fn notify_group(&mut self, host: HostId, group: &str) {
         let Some((name, members)) = self.hosts[&host].groups.get_key_value(group) else { return };
-        let (name, clients) = (name.clone(), members.values().copied().collect::<Vec<_>>());
+        let (name, clients) =
+            (name.clone(), members.values().map(|member| member.client).collect::<Vec<_>>());
         clients.into_iter().for_each(|client| self.send_event(client, Event::GroupChanged(name.clone())));
     }
 

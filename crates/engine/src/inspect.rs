@@ -124,7 +124,12 @@ impl Engine {
                 .map(|(rank, entry)| (rank, entry, Some(State::Visible))),
         );
         ranked.extend(
-            messages.blocked.list(store, None, limit).into_iter().map(|(rank, entry)| (rank, entry, None)),
+            messages
+                .units
+                .blocked
+                .list(store, None, limit)
+                .into_iter()
+                .map(|(rank, entry)| (rank, entry, None)),
         );
         ranked.sort_by_key(|(rank, ..)| *rank);
         let parked =

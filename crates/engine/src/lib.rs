@@ -37,6 +37,7 @@ mod tiers;
 mod timers;
 mod topic_tree;
 mod transaction;
+mod units;
 mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -6,9 +6,10 @@ use std::num::NonZeroU64;
 use plaitmq_store::{Location, NEVER, PagedMap, Store, Tier, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::IdMap;
 use crate::references::Discarded;
 use crate::tiers::Tiers;
+use crate::units::{Unit, Units};
+use crate::{ChannelId, IdMap};
 
 /// A message's place in its queue: highest priority level first, then oldest first. A message
 /// keeps it while a consumer holds it, and so returns to where it was.
@@ -39,8 +40,7 @@ pub(crate) struct Entry {
     pub location: Location,
     /// Since the Unix epoch.
     pub expires_ms: Option<NonZeroU64>,
-    /// A hash of its unit of order. Two units with one hash merely wait for each other.
-    pub unit: Option<NonZeroU64>,
+    pub unit: Option<Unit>,
     pub body_bytes: u32,
     /// Deliveries that ended without an acknowledgement.
     pub failures: u16,
@@ -55,9 +55,6 @@ impl Value for Entry {
     }
 }
 
-/// Each member of each unit of order, by unit and position, with its level.
-pub(crate) type Chains = PagedMap<(NonZeroU64, u64), u8>;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Sizes {
     /// Of all the records.
@@ -69,10 +66,8 @@ pub(crate) struct Sizes {
 pub(crate) struct Messages {
     /// Can be taken now.
     pub ready: Tiers<Rank, Entry>,
-    /// Behind an earlier message of their unit. A unit's messages all have their queue's tier, so
-    /// that a restart takes no link out of a chain.
-    pub blocked: PagedMap<Rank, Entry>,
-    pub chains: Chains,
+    /// Has those that are behind another of their unit.
+    pub units: Units,
     /// Delivered, and not yet settled.
     pub held: IdMap<Rank, Entry>,
     /// By tier.
@@ -82,13 +77,13 @@ pub(crate) struct Messages {
 impl Messages {
     pub fn new(tier: Tier) -> Self {
         let (ready, held, sizes) = Default::default();
-        Self { ready, blocked: PagedMap::new(tier), chains: PagedMap::new(tier), held, sizes }
+        Self { ready, units: Units::new(tier), held, sizes }
     }
 
     /// How many no consumer holds.
     #[inline]
     pub fn waiting(&self) -> u64 {
-        self.ready.len() + self.blocked.len()
+        self.ready.len() + self.units.blocked.len()
     }
 
     #[inline]
@@ -101,41 +96,59 @@ impl Messages {
         self.sizes[0].record_bytes + self.sizes[1].record_bytes
     }
 
+    /// Whether any channel could take a message.
     #[inline]
-    pub fn add(&mut self, store: &mut Store, rank: Rank, entry: Entry) {
-        self.sizes_mut(&entry).record_bytes += entry.location.bytes();
-        self.sizes_mut(&entry).waiting_body_bytes += u64::from(entry.body_bytes);
-        if let Some(unit) = entry.unit {
-            let is_blocked = self.first_of_unit(store, unit).is_some();
-            self.chains.insert(store, (unit, rank.position()), rank.level());
-            if is_blocked {
-                self.blocked.insert(store, rank, entry);
-                return;
-            }
-        }
-        self.ready[entry.location.tier()].insert(store, rank, entry);
+    pub fn has_any_to_take(&self) -> bool {
+        !self.ready.is_empty() || self.units.has_offers()
     }
 
-    /// Moves the first ready message to those that are held.
     #[inline]
-    pub fn hold_first(&mut self, store: &mut Store) -> Option<(Rank, Entry)> {
-        let (rank, entry) = self.ready.pop_first(store)?;
+    pub fn has_one_for(&self, channel: ChannelId) -> bool {
+        !self.ready.is_empty() || self.units.offer(channel).is_some()
+    }
+
+    #[inline]
+    pub fn add(&mut self, store: &mut Store, rank: Rank, entry: Entry) {
+        self.count_and_link(store, rank, &entry);
+        self.restore(store, rank, entry);
+    }
+
+    /// Moves the first message that a channel may take to those that are held.
+    #[inline]
+    pub fn hold_first(&mut self, store: &mut Store, channel: ChannelId) -> Option<(Rank, Entry)> {
+        let offer = self.units.has_offers().then(|| self.units.offer(channel)).flatten();
+        let (rank, entry) = match offer
+            .filter(|offer| self.ready.first_from(store, Rank(0)).is_none_or(|(first, _)| *offer < first))
+        {
+            Some(rank) => (rank, self.units.blocked.remove(store, rank)?),
+            None => self.ready.pop_first(store)?,
+        };
         self.sizes_mut(&entry).waiting_body_bytes -= u64::from(entry.body_bytes);
         self.held.insert(rank, entry);
+        if let Some(unit) = entry.unit {
+            self.units.hold(unit, channel);
+            self.units.advance(store, unit, rank, &self.held);
+        }
         Some((rank, entry))
     }
 
-    /// Makes a held message ready again. During replay it is ready already.
+    /// Makes a held message wait again. During replay it is waiting already.
     pub fn put_back(&mut self, store: &mut Store, rank: Rank, has_failed: bool) {
         let Some(mut entry) = self.take(store, rank) else { return };
         entry.failures = entry.failures.saturating_add(has_failed.into());
         self.restore(store, rank, entry);
     }
 
-    /// Makes ready a message that is counted and chained as if it were held.
+    /// Makes a message wait whose record is counted already, and which is linked into its unit.
+    #[inline]
     pub fn restore(&mut self, store: &mut Store, rank: Rank, entry: Entry) {
         self.sizes_mut(&entry).waiting_body_bytes += u64::from(entry.body_bytes);
-        self.ready[entry.location.tier()].insert(store, rank, entry);
+        if let Some(unit) = entry.unit {
+            self.units.block(store, unit, rank, entry);
+            self.unblock(store, unit);
+        } else {
+            self.ready[entry.location.tier()].insert(store, rank, entry);
+        }
     }
 
     /// Takes a message out, wherever it is, and lets the next of its unit follow.
@@ -144,40 +157,31 @@ impl Messages {
         let entry = self.take(store, rank)?;
         self.sizes_mut(&entry).record_bytes -= entry.location.bytes();
         if let Some(unit) = entry.unit {
-            self.chains.remove(store, (unit, rank.position()));
-            if let Some(next) = self.first_of_unit(store, unit)
-                && let Some(entry) = self.blocked.remove(store, next)
-            {
-                self.ready[entry.location.tier()].insert(store, next, entry);
-            }
+            self.units.unlink(store, unit, rank);
+            self.unblock(store, unit);
         }
         Some(entry)
     }
 
     /// Takes out all but what is held, or was when the journal said so.
     pub fn purge(&mut self, store: &mut Store, held: &[Rank]) -> [Discarded; 4] {
-        let ready = held.iter().filter(|rank| !self.held.contains_key(rank)).copied().collect::<Vec<_>>();
+        let waiting = held.iter().filter(|rank| !self.held.contains_key(rank)).copied().collect::<Vec<_>>();
         let spared: Vec<_> =
-            ready.into_iter().filter_map(|rank| Some((rank, self.take(store, rank)?))).collect();
-        let old = mem::replace(self, Self::new(self.blocked.tier()));
-        for (rank, entry) in
-            old.held.iter().map(|(rank, entry)| (*rank, *entry)).chain(spared.iter().copied())
-        {
-            self.sizes_mut(&entry).record_bytes += entry.location.bytes();
-            if let Some(unit) = entry.unit {
-                self.chains.insert(store, (unit, rank.position()), rank.level());
-            }
+            waiting.into_iter().filter_map(|rank| Some((rank, self.take(store, rank)?))).collect();
+        let [durable, transient] = mem::take(&mut self.ready).0.map(Discarded::Entries);
+        let (blocked, chains) = self.units.clear();
+        self.sizes = Default::default();
+        for (rank, entry) in self.held.clone().into_iter().chain(spared.iter().copied()) {
+            self.count_and_link(store, rank, &entry);
         }
-        self.held = old.held;
         spared.into_iter().for_each(|(rank, entry)| self.restore(store, rank, entry));
-        let [durable, transient] = old.ready.0.map(Discarded::Entries);
-        [durable, transient, Discarded::Entries(old.blocked), Discarded::Chains(old.chains)]
+        [durable, transient, Discarded::Entries(blocked), Discarded::Chains(chains)]
     }
 
     /// No waiting message expires before this.
     #[inline]
     pub fn earliest_ms(&self) -> u64 {
-        self.ready.0[0].earliest_ms().min(self.ready.0[1].earliest_ms()).min(self.blocked.earliest_ms())
+        self.ready.0[0].earliest_ms().min(self.ready.0[1].earliest_ms()).min(self.units.blocked.earliest_ms())
     }
 
     /// The waiting message that expires first, if it does by `wall_ms`.
@@ -209,25 +213,35 @@ impl Messages {
 
     pub fn shed(&mut self, store: &mut Store) {
         self.waiting_maps().for_each(|map| map.shed(store));
-        self.chains.shed(store);
+        self.units.chains.shed(store);
     }
 
     pub fn waiting_maps(&mut self) -> impl Iterator<Item = &mut PagedMap<Rank, Entry>> {
-        self.ready.0.iter_mut().chain([&mut self.blocked])
+        self.ready.0.iter_mut().chain([&mut self.units.blocked])
     }
 
     #[inline]
     fn take(&mut self, store: &mut Store, rank: Rank) -> Option<Entry> {
-        self.held.remove(&rank).or_else(|| {
-            let entry = self.ready.remove(store, rank).or_else(|| self.blocked.remove(store, rank))?;
-            self.sizes_mut(&entry).waiting_body_bytes -= u64::from(entry.body_bytes);
-            Some(entry)
-        })
+        if let Some(entry) = self.held.remove(&rank) {
+            entry.unit.into_iter().for_each(|unit| self.units.release(unit));
+            return Some(entry);
+        }
+        let entry = self.waiting_maps().find_map(|map| map.remove(store, rank))?;
+        self.sizes_mut(&entry).waiting_body_bytes -= u64::from(entry.body_bytes);
+        entry.unit.into_iter().for_each(|unit| self.units.advance(store, unit, rank, &self.held));
+        Some(entry)
     }
 
-    fn first_of_unit(&mut self, store: &mut Store, unit: NonZeroU64) -> Option<Rank> {
-        let ((found, position), level) = self.chains.first_from(store, Some((unit, 0)))?;
-        (found == unit).then(|| Rank::new(level, position))
+    #[inline]
+    fn count_and_link(&mut self, store: &mut Store, rank: Rank, entry: &Entry) {
+        self.sizes_mut(entry).record_bytes += entry.location.bytes();
+        entry.unit.into_iter().for_each(|unit| self.units.link(store, unit, rank));
+    }
+
+    fn unblock(&mut self, store: &mut Store, unit: Unit) {
+        if let Some((rank, entry)) = self.units.unblock(store, unit) {
+            self.ready[entry.location.tier()].insert(store, rank, entry);
+        }
     }
 
     #[inline]

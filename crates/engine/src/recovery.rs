@@ -108,8 +108,8 @@ impl Engine {
             let messages = &mut queue.messages;
             let saved = SavedQueue {
                 ready: messages.ready[Tier::Durable].save(store),
-                blocked: messages.blocked.save(store),
-                chains: messages.chains.save(store),
+                blocked: messages.units.blocked.save(store),
+                chains: messages.units.chains.save(store),
                 held: messages.held_durably().collect(),
                 sizes: messages.sizes[Tier::Durable as usize],
                 exposed_below: queue.exposure.journalled_below,
@@ -141,7 +141,8 @@ impl Engine {
                 let chains = self.restore_map(saved.chains, None);
                 let queue = self.queues.get_mut(&id).expect("its definition comes first");
                 let messages = &mut queue.messages;
-                (messages.ready[Tier::Durable], messages.blocked, messages.chains) = (ready, blocked, chains);
+                (messages.ready[Tier::Durable], messages.units.blocked, messages.units.chains) =
+                    (ready, blocked, chains);
                 messages.sizes[Tier::Durable as usize] = saved.sizes;
                 saved
                     .held

@@ -2,8 +2,9 @@
 
 use plaitmq_store::{Location, PagedMap, Store};
 
-use crate::messages::{Chains, Entry, Rank};
+use crate::messages::{Entry, Rank};
 use crate::tiers::Tiers;
+use crate::units::Chains;
 
 #[derive(Default)]
 pub(crate) struct References {

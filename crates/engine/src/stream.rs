@@ -95,6 +95,7 @@ impl Engine {
             Tier::Durable,
             Fact::Defined(Definition::Stream { id, host, name: name.into(), partitions }),
         );
+        self.groups_awaiting(host, name).into_iter().for_each(|group| self.follow(&group, id));
         id
     }
 

@@ -84,17 +84,10 @@ impl<'a> Call<'a, '_, '_> {
                 .map(|subscription| (subscription.topic.clone(), subscription.filter()))
                 .collect();
             // A broadcasting consumer keeps its offsets to itself, and would pin a stream for ever.
-            if !consumer.message_model.is_some_and(|model| model.eq_ignore_ascii_case("BROADCASTING")) {
-                let streams: Vec<_> = topics
-                    .keys()
-                    .filter_map(|topic| self.turn.engine.find_stream(self.host, topic))
-                    .collect();
-                streams.into_iter().for_each(|stream| self.turn.engine.follow(group, stream));
-            }
-            self.turn.engine.join_group(self.turn.client, self.host, group, member);
-            if self.state.subscriptions.get(group).is_some_and(|before| !before.keys().eq(topics.keys())) {
-                self.turn.engine.notify_group(self.host, group);
-            }
+            let commits =
+                !consumer.message_model.is_some_and(|model| model.eq_ignore_ascii_case("BROADCASTING"));
+            let streams = topics.keys().filter(|_| commits).cloned().collect();
+            self.turn.engine.join_group(self.turn.client, self.host, group, member, streams);
             self.state.subscriptions.insert(consumer.group_name, topics);
         }
         self.reply(&[], &[])

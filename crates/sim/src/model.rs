@@ -83,12 +83,12 @@ impl Queue {
         self.messages.iter().filter(|message| !message.is_held)
     }
 
+    /// One channel holds all that is held, so only a waiting message blocks its unit.
     pub fn next(&self) -> Option<&Queued> {
         let is_blocked = |message: &Queued| {
             message.sent.unit.is_some()
                 && self
-                    .messages
-                    .iter()
+                    .waiting()
                     .any(|other| other.sent.unit == message.sent.unit && other.arrival < message.arrival)
         };
         self.waiting().find(|message| !is_blocked(message))
