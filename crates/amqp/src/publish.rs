@@ -15,6 +15,7 @@ use crate::session::Connection;
 
 const MANDATORY: u8 = 1;
 const IMMEDIATE: u8 = 2;
+const KEPT_BODY_BYTES_MAX: usize = 4 << 20;
 
 /// The message that a channel is receiving. Its buffers serve one message after another.
 #[derive(Default)]
@@ -42,6 +43,10 @@ impl Incoming {
     /// and the default exchange's name is empty.
     pub fn new() -> Self {
         Self { exchange: String::with_capacity(1), routing_key: String::with_capacity(1), ..Self::default() }
+    }
+
+    pub fn shrink(&mut self) {
+        self.body.shrink_to_fit();
     }
 
     #[inline]
@@ -229,11 +234,10 @@ impl Call<'_, '_> {
         }
         let mut body = std::mem::take(&mut incoming.body);
         let step = self.complete(&body)?;
-        if step == Some(Step::Blocked) {
-            // This frame will come again.
-            body.truncate(earlier_bytes);
-            self.channel.incoming.body = body;
-        }
+        // When blocked, this frame will come again.
+        body.truncate(if step == Some(Step::Blocked) { earlier_bytes } else { 0 });
+        body.shrink_to(KEPT_BODY_BYTES_MAX);
+        self.channel.incoming.body = body;
         Ok(step)
     }
 

@@ -227,6 +227,10 @@ impl Session for AmqpSession {
         }
     }
 
+    fn rest(&mut self) {
+        self.channels.values_mut().flatten().for_each(|channel| channel.incoming.shrink());
+    }
+
     fn pulse(&self) -> Pulse {
         let Stage::Open(_) = self.stage else {
             return Pulse { heartbeat: None, silence_ms_max: Some(HANDSHAKE_MS) };

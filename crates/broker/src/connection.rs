@@ -268,6 +268,7 @@ impl<S: Session> Connection<S> {
             (self.input, self.read_bytes) = (BytesMut::from(&self.input[..]), READ_BYTES_MIN);
             self.events.shrink_to_fit();
             self.output.shrink();
+            self.session.rest();
         }
         let heartbeat_ms = pulse.heartbeat.map(|(every_ms, _)| self.last_write_ms + every_ms);
         let resume_ms = if let Brake::PausedUntil(ms) = self.brake { Some(ms) } else { None };

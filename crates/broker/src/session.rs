@@ -37,6 +37,9 @@ pub trait Session: Send + 'static {
 
     fn pulse(&self) -> Pulse;
 
+    /// The connection has gone quiet, so buffers that it keeps for speed should go.
+    fn rest(&mut self) {}
+
     /// The steady time at which the session wants a turn without any input.
     fn deadline_ms(&self) -> Option<u64> {
         None

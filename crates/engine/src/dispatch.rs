@@ -19,6 +19,9 @@ const DELIVERY_OVERHEAD_BYTES: i64 = 64;
 /// left goes to [`Engine::sweep`].
 const EXPIRIES_MAX: usize = 64;
 const MOVES_MAX: usize = 8192;
+/// Queues take turns in runs of this many deliveries. Those that share a connection so share its
+/// room, and old messages that were stored side by side are read together.
+const RUN_DELIVERIES: usize = 16;
 
 /// What a turn has left to do, and lists that it reuses.
 #[derive(Default)]
@@ -66,9 +69,12 @@ impl Engine {
         let mut moves = MOVES_MAX;
         while !(self.turn.dirty_queues.is_empty() && self.turn.grown_lots.is_empty()) {
             while let Some(id) = self.turn.dirty_queues.pop_front() {
-                if let Some(queue) = self.queues.get_mut(&id) {
-                    queue.is_dirty = false;
-                    self.review(id);
+                let Some(queue) = self.queues.get_mut(&id) else { continue };
+                queue.is_dirty = false;
+                if self.dispatch(id, RUN_DELIVERIES) {
+                    self.mark_dirty(id);
+                } else {
+                    self.enforce_limits(id);
                 }
             }
             self.route_parked(moves);
@@ -123,9 +129,8 @@ impl Engine {
         }
     }
 
-    /// Delivers what can be delivered. Only what is left then can expire or be too much.
-    pub(crate) fn review(&mut self, id: QueueId) {
-        self.dispatch(id);
+    /// Call it after dispatching: only what no consumer can take may expire or be too much.
+    pub(crate) fn enforce_limits(&mut self, id: QueueId) {
         self.expire(id, EXPIRIES_MAX);
         loop {
             let queue = self.queues.get_mut(&id).expect("the queue exists");
@@ -138,10 +143,11 @@ impl Engine {
         }
     }
 
-    pub(crate) fn dispatch(&mut self, id: QueueId) {
+    /// Says whether it stopped at the limit.
+    pub(crate) fn dispatch(&mut self, id: QueueId, mut limit: usize) -> bool {
         // Those with room, while all that is left belongs to other channels' units.
         let mut passed_over = Vec::new();
-        loop {
+        while limit > 0 {
             let queue = self.queues.get_mut(&id).expect("the queue exists");
             let Some(line) = queue.rota.line().filter(|_| queue.messages.has_any_to_take()) else { break };
             let consumer_id = line.pop_front().expect("the line has someone in it");
@@ -166,11 +172,13 @@ impl Engine {
                     break;
                 };
                 self.deliver(id, rank, entry, channel_id, Some(consumer_id), is_auto_ack);
+                limit -= 1;
             }
         }
         passed_over
             .into_iter()
             .for_each(|(priority, consumer)| self.queue_mut(id).rota.push(priority, consumer));
+        limit == 0
     }
 
     /// The first message for a channel that lasts until `wall_ms`, unless `expiries_max` others are ahead.

@@ -102,7 +102,7 @@ impl Engine {
                 return true;
             }
             // What its consumers can take right now does not count against it.
-            self.dispatch(id);
+            self.dispatch(id, usize::MAX);
             let queue = &self.queues[&id];
             let overflow = queue.overflows_with(1, body_bytes).then_some(queue.settings.overflow);
             accepted.is_refused |= overflow.is_some_and(|overflow| overflow != Overflow::DropLeastUrgent);
@@ -119,7 +119,10 @@ impl Engine {
                         (Rank::new(level(queue, message), position), entry_tier(queue, message));
                     self.kill(id, rank, tier, Cause::LengthLimit);
                 }
-                Overflow::DropLeastUrgent => self.review(id),
+                Overflow::DropLeastUrgent => {
+                    self.dispatch(id, usize::MAX);
+                    self.enforce_limits(id);
+                }
                 Overflow::Refuse => {}
             }
         }

@@ -8,10 +8,6 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Buffers are freed on other threads than made them, which this handles well.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// One broker for the clients of ActiveMQ, RabbitMQ and RocketMQ.
 #[derive(Parser)]
 #[command(name = "plaitmq", version)]

@@ -251,8 +251,10 @@ impl Store {
         let sources: Vec<_> = log.segments.range_mut(indexes).map(take).collect();
         let without_file = sources.iter().filter(|source| source.file.is_none());
         let chunks = without_file.flat_map(|source| log.chunks(source.range.clone())).collect();
-        let saved_runs =
-            sources.iter().flat_map(|source| &source.dead.saved).map(|saved| self.record(*saved)).collect();
+        let saved_runs = sources
+            .iter()
+            .map(|source| source.dead.saved.iter().map(|saved| self.record(*saved)).collect())
+            .collect();
         self.housekeeping.next_pack_number += 1;
         let name = FileName::Pack(kind, self.housekeeping.next_pack_number);
         Pack { kind, name, sources, chunks, saved_runs, is_written: false }

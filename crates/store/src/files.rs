@@ -15,11 +15,11 @@ use crate::record::{Address, Content, Location, PREFIX_BYTES, Record, Salt};
 use crate::{Limits, Result};
 
 /// The most that one read fetches to serve several records.
-pub(crate) const READ_BYTES: u64 = 1 << 20;
+pub(crate) const READ_BYTES: u64 = 256 << 10;
 /// Reading over a gap this small costs less than another read.
 const GAP_BYTES: u64 = 4096;
 const OPEN_FILES_MAX: usize = 64;
-const OPEN_EXTENTS_MAX: usize = 256 * 1024;
+const OPEN_EXTENTS_MAX: usize = 128 * 1024;
 const SPARES_MAX: usize = 3;
 
 pub struct Files {
@@ -53,7 +53,11 @@ impl Files {
             plans.push((group[0].0, runs));
         }
         // Asking for everything first lets the disk fetch scattered records side by side.
-        if plans.len() > 1 {
+        let is_scattered = plans.len() > 1
+            || plans
+                .iter()
+                .any(|(_, runs)| runs.windows(2).any(|pair| pair[1].start > pair[0].end + GAP_BYTES));
+        if is_scattered {
             for (name, runs) in &plans {
                 self.open(*name)?.read_ahead(runs)?;
             }
@@ -138,7 +142,7 @@ impl Files {
     pub(crate) fn write_spare(&self) -> Result<()> {
         let file = self.directory.create(FileName::Spare)?;
         file.try_allocate(self.segment_bytes);
-        let zeros = vec![0; self.segment_bytes.min(READ_BYTES / 4) as usize];
+        let zeros = vec![0; self.segment_bytes.min(READ_BYTES) as usize];
         for offset in (0..self.segment_bytes).step_by(zeros.len()) {
             file.write(offset, &[&zeros])?;
             file.sync()?;
@@ -209,9 +213,6 @@ impl OpenFile {
     }
 
     fn read_records(&self, runs: &[Run], salt: Salt, values: &mut Vec<Bytes>) -> Result<()> {
-        if self.spans(runs)?.len() > 1 {
-            self.read_ahead(runs)?;
-        }
         let mut memory = BytesMut::with_capacity(runs.iter().map(length).sum());
         self.read_runs(runs, |run, bytes| match salt.verify(run.start, bytes) {
             Some(value) if value.len() + PREFIX_BYTES == bytes.len() => {

@@ -11,6 +11,10 @@ use crate::dead::Dead;
 use crate::directory::FileName;
 use crate::record::{Address, Content, Location, LogKind, PREFIX_BYTES, Record};
 
+const REUSED_BUFFERS_MAX: usize = 4;
+/// In usual buffers.
+const REUSED_SIZE_MAX: usize = 8;
+
 /// A stretch of a log that is stored, and freed, as a whole.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Segment {
@@ -60,12 +64,15 @@ pub(crate) struct Log {
     chunk_memory_bytes: u64,
     /// The newest bytes, which become a chunk when someone needs to share them.
     buffer: BytesMut,
+    /// The ends of earlier buffers, through which each can be had again once its chunks are gone.
+    /// That saves fresh pages from the system, which cost more than filling them does.
+    earlier_buffers: VecDeque<BytesMut>,
 }
 
 impl Log {
     pub fn new(kind: LogKind, segments: Vec<Segment>) -> Self {
-        let (chunks, buffer) = Default::default();
-        Self { kind, segments: segments.into(), chunks, chunk_memory_bytes: 0, buffer }
+        let (chunks, buffer, earlier_buffers) = Default::default();
+        Self { kind, segments: segments.into(), chunks, chunk_memory_bytes: 0, buffer, earlier_buffers }
     }
 
     #[inline]
@@ -101,7 +108,7 @@ impl Log {
                 // One allocation to a segment, so that freeing the segment frees the memory.
                 LogKind::Pages | LogKind::Spill => self.begin_segment(None),
             }
-            self.buffer = BytesMut::with_capacity(bytes.max(buffer_bytes as usize));
+            self.replace_buffer(bytes.max(buffer_bytes as usize), buffer_bytes as usize * REUSED_SIZE_MAX);
         }
         let address = self.end();
         fill(address, &mut self.buffer);
@@ -178,6 +185,21 @@ impl Log {
             && self.chunks.front().is_some_and(|chunk| chunk.range().end <= written)
         {
             self.drop_chunks(0..1);
+        }
+    }
+
+    #[cold]
+    fn replace_buffer(&mut self, bytes: usize, reused_bytes_max: usize) {
+        let is_free = |buffer: &mut BytesMut| buffer.try_reclaim(bytes) && buffer.capacity() <= 2 * bytes;
+        let free = self
+            .earlier_buffers
+            .iter_mut()
+            .position(is_free)
+            .and_then(|index| self.earlier_buffers.remove(index));
+        self.buffer = free.unwrap_or_else(|| BytesMut::with_capacity(bytes));
+        if bytes <= reused_bytes_max {
+            self.earlier_buffers.truncate(REUSED_BUFFERS_MAX - 1);
+            self.earlier_buffers.push_front(self.buffer.split_off(self.buffer.capacity()));
         }
     }
 

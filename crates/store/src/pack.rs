@@ -25,8 +25,8 @@ pub(crate) struct Pack {
     pub sources: Vec<Segment>,
     /// The bytes of sources that have no file.
     pub chunks: Vec<Chunk>,
-    /// The records named by the sources' `dead.saved`.
-    pub saved_runs: Vec<Record>,
+    /// For each source, the records that its `dead.saved` names.
+    pub saved_runs: Vec<Vec<Record>>,
     pub is_written: bool,
 }
 
@@ -45,14 +45,15 @@ impl Pack {
 
     /// No checkpoint names the file yet, so a crash leaves one that the next start removes.
     pub fn write(&mut self, files: &Files) -> Result<()> {
-        let dead = self.dead_runs(files)?;
         let mut output = Output { file: files.directory.create(self.name)?, bytes: 0, extents: Vec::new() };
-        for chunks in self.chunks.chunks(64) {
-            output.copy_chunks(chunks, &dead)?;
-        }
-        for source in &self.sources {
-            if let Some(name) = &source.file {
-                output.copy_file(&*files.open(**name)?, source.range.clone(), &dead)?;
+        for (source, saved_runs) in self.sources.iter().zip(&self.saved_runs) {
+            let dead = dead_runs(&source.dead, saved_runs, files)?;
+            match &source.file {
+                Some(name) => output.copy_file(&*files.open(**name)?, source.range.clone(), &dead)?,
+                None => output.copy_chunks(
+                    self.chunks.iter().filter(|chunk| source.range.contains(&chunk.start)),
+                    &dead,
+                )?,
             }
         }
         assert_eq!(output.bytes, self.segment().live_bytes, "every release is listed once");
@@ -63,14 +64,16 @@ impl Pack {
         self.is_written = true;
         Ok(())
     }
+}
 
-    fn dead_runs(&mut self, files: &Files) -> Result<Vec<Run>> {
-        files.load(&mut self.saved_runs)?;
-        let saved = self.saved_runs.iter().flat_map(Record::decode::<Vec<Run>>);
-        let mut runs = self.sources.iter().flat_map(|source| source.dead.runs.clone()).chain(saved).collect();
-        dead::merge(&mut runs);
-        Ok(runs)
+fn dead_runs(dead: &Dead, saved: &[Record], files: &Files) -> Result<Vec<Run>> {
+    let mut runs = dead.runs.clone();
+    for mut record in saved.iter().cloned() {
+        files.load([&mut record])?;
+        runs.extend(record.decode::<Vec<Run>>());
     }
+    dead::merge(&mut runs);
+    Ok(runs)
 }
 
 struct Output {
@@ -80,7 +83,7 @@ struct Output {
 }
 
 impl Output {
-    fn copy_chunks(&mut self, chunks: &[Chunk], dead: &[Run]) -> Result<()> {
+    fn copy_chunks<'a>(&mut self, chunks: impl Iterator<Item = &'a Chunk>, dead: &[Run]) -> Result<()> {
         let mut parts = Vec::new();
         for chunk in chunks {
             for run in dead::subtract([chunk.range()], dead) {
