@@ -214,7 +214,7 @@ impl Messages {
     pub fn shed(&mut self, store: &mut Store) {
         self.waiting_maps().for_each(|map| map.shed(store));
         self.units.chains.shed(store);
-        self.held.shrink_to(2 * self.held.len());
+        self.held.shrink_to(self.held.len() + 8);
     }
 
     pub fn waiting_maps(&mut self) -> impl Iterator<Item = &mut PagedMap<Rank, Entry>> {

@@ -29,6 +29,8 @@ const CONNECTION_THREADS_MAX: usize = 8;
 const READER_THREADS_MAX: usize = 16;
 
 pub fn run(settings: Settings) -> Result<()> {
+    #[cfg(target_env = "gnu")]
+    limit_allocator_arenas();
     // Whatever the cause, no thread may go on confirming what another has given up on.
     std::panic::set_hook(Box::new(|panic| {
         let place = panic.location().map(ToString::to_string).unwrap_or_default();
@@ -46,6 +48,15 @@ pub fn run(settings: Settings) -> Result<()> {
         .enable_all()
         .build()?
         .block_on(serve(settings))
+}
+
+/// glibc gives each thread an arena, and the engine's memory spreads over all that take a turn.
+/// With two, draining a thousand queues peaks at 41 MB instead of 70, and is no slower.
+#[cfg(target_env = "gnu")]
+#[expect(unsafe_code, reason = "the allocator has no safe interface")]
+fn limit_allocator_arenas() {
+    // SAFETY: it takes two integers, and no other thread is running yet.
+    unsafe { libc::mallopt(libc::M_ARENA_MAX, 2) };
 }
 
 async fn serve(settings: Settings) -> Result<()> {

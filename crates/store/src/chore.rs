@@ -35,6 +35,9 @@ pub(crate) struct Housekeeping {
     checkpoint_state_bytes: u64,
     /// The journal's end and the time, when we last looked whether a spare is worth writing.
     spare_check: (Address, u64),
+    /// The live bytes and the time, when we last looked whether a backlog is draining.
+    drain_check: (u64, u64),
+    is_draining: bool,
 }
 
 impl Housekeeping {
@@ -159,9 +162,10 @@ impl Store {
                 ..Chore::default()
             });
         }
-        let plan = self
-            .plan_spill()
-            .or_else(|| LogKind::ALL.into_iter().find_map(|kind| self.plan_compaction(kind)));
+        let may_compact = !self.is_draining(now_ms) || self.space() != Space::Ample;
+        let plan = self.plan_spill().or_else(|| {
+            LogKind::ALL.into_iter().filter(|_| may_compact).find_map(|kind| self.plan_compaction(kind))
+        });
         if let Some((kind, indexes)) = plan {
             return Some(Chore { pack: Some(self.plan_pack(kind, indexes)), ..Chore::default() });
         }
@@ -195,6 +199,17 @@ impl Store {
             && !self.files.directory.0.is_pinned()
     }
 
+    /// While a backlog drains fast, compaction would copy what is about to go anyway.
+    fn is_draining(&mut self, now_ms: u64) -> bool {
+        let (checked_bytes, checked_ms) = self.housekeeping.drain_check;
+        if now_ms >= checked_ms + self.limits.checkpoint_interval_ms / 4 {
+            let live_bytes = self.usage().live_bytes;
+            self.housekeeping.drain_check = (live_bytes, now_ms);
+            self.housekeeping.is_draining = checked_bytes > live_bytes + self.limits.segment_bytes / 2;
+        }
+        self.housekeeping.is_draining
+    }
+
     /// A spare pays for itself when syncs are many and small. Under a flood it would only double
     /// the bytes written.
     fn is_spare_due(&mut self, now_ms: u64) -> bool {
@@ -218,7 +233,9 @@ impl Store {
     }
 
     fn overfull_log(&self) -> Option<&Log> {
-        self.logs[LogKind::Pages as usize..].iter().find(|log| log.memory_bytes() > self.limits.memory_bytes)
+        self.logs[LogKind::Pages as usize..]
+            .iter()
+            .find(|log| log.memory_bytes() > self.memory_allowance(log))
     }
 
     fn plan_spill(&mut self) -> Option<(LogKind, Range<usize>)> {

@@ -12,7 +12,8 @@ pub struct Limits {
     pub segment_bytes: u64,
     /// The unit in which logs take and free memory.
     pub buffer_bytes: u64,
-    /// How much of each log stays in memory.
+    /// How much may wait to be synced, or to spill. Half as much of the pages, and of what the
+    /// journal has synced, stays in memory.
     pub memory_bytes: u64,
     /// Entries in a page of a paged map.
     pub page_entries: usize,
@@ -34,7 +35,7 @@ impl Limits {
             segment_bytes,
             buffer_bytes: 256 * KIB,
             memory_bytes: (segment_bytes / 4).max(512 * KIB),
-            page_entries: 128,
+            page_entries: 64,
             resident_entries: 32 * 1024,
             tail_changes: 1_000_000,
             dead_runs: 512,

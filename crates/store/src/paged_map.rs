@@ -190,6 +190,7 @@ impl<K: Key, V: Value> PagedMap<K, V> {
 
     /// Writes out and frees the pages that were not used since the last call.
     pub fn shed(&mut self, store: &mut Store) {
+        store.filled_maps += i64::from(!self.is_empty());
         self.root.shed(store, self.tier);
     }
 

@@ -16,6 +16,7 @@ use crate::batch::{HEADER_BYTES, SegmentReader, StoredBatch};
 use crate::checkpoint::Checkpoint;
 use crate::chore::Housekeeping;
 use crate::directory::{Directory, FileName};
+use crate::files::READ_BYTES;
 use crate::record::{Address, LogKind, Salt};
 use crate::{Disk, Error, Files, JournalWriter, Limits, Location, Record, Result, Store};
 
@@ -80,6 +81,7 @@ impl Recovery {
                 housekeeping.next_pack_number = housekeeping.next_pack_number.max(*number);
             }
         }
+        read_ahead_newest_pages(&directory, &checkpoint, &limits);
         let mut recovery =
             Self { state: checkpoint.state.clone(), names, reader: None, found, last_batch: None };
         let files = Arc::new(Files::new(directory, checkpoint.salt, &limits));
@@ -242,4 +244,22 @@ fn reader(store: &Store, start: Address) -> Result<SegmentReader> {
         start,
         salt: store.files.salt,
     })
+}
+
+/// Replay goes to the ends of the maps that were busy, and those pages were the last to be saved.
+/// One sweep of the disk costs less than seeking each.
+fn read_ahead_newest_pages(directory: &Directory, checkpoint: &Checkpoint, limits: &Limits) {
+    let mut bytes_left = limits.memory_bytes;
+    for segment in checkpoint.pages.iter().rev() {
+        let Some(file) =
+            segment.file.as_deref().filter(|_| bytes_left > 0).and_then(|name| directory.open(*name).ok())
+        else {
+            continue;
+        };
+        // The system caps what one hint fetches.
+        (0..segment.stored_bytes)
+            .step_by(READ_BYTES as usize / 2)
+            .for_each(|offset| file.read_ahead(offset, READ_BYTES / 2));
+        bytes_left = bytes_left.saturating_sub(segment.stored_bytes);
+    }
 }

@@ -57,6 +57,8 @@ pub struct Store {
 
     /// Map entries that came into memory since pages were last shed, less those that left.
     pub(crate) resident_growth: i64,
+    /// The maps that had entries then.
+    pub(crate) filled_maps: i64,
     /// Free disk as last measured, less all that may have to be written since.
     room_bytes: i64,
 }
@@ -85,6 +87,7 @@ impl Store {
             awaited: end,
             committed: end,
             resident_growth: 0,
+            filled_maps: 0,
             room_bytes: i64::MAX,
         }
     }
@@ -216,7 +219,7 @@ impl Store {
     pub fn batch_synced(&mut self, batch: &Batch) {
         assert_eq!(batch.start, self.committed, "batches are written in order");
         self.committed = batch.header.end;
-        self.logs[LogKind::Journal as usize].shrink_memory(self.committed, self.limits.memory_bytes);
+        self.logs[LogKind::Journal as usize].shrink_memory(self.committed, self.limits.memory_bytes / 2);
     }
 
     pub(crate) fn seal(&mut self) {
@@ -240,16 +243,24 @@ impl Store {
 
     /// Whether producers should wait for the disk to catch up.
     pub fn is_congested(&self) -> bool {
-        let memory_bytes = self.limits.memory_bytes;
-        self.journal().end() - self.committed > memory_bytes
-            || self.logs[LogKind::Pages as usize..].iter().any(|log| log.memory_bytes() > 2 * memory_bytes)
+        self.journal().end() - self.committed > self.limits.memory_bytes
+            || self.logs[LogKind::Pages as usize..]
+                .iter()
+                .any(|log| log.memory_bytes() > 2 * self.memory_allowance(log))
             || self.tail_exceeds(3)
     }
 
     /// Whether paged maps should now [`crate::PagedMap::shed`]. Saying so starts a new count.
     pub fn should_shed_pages(&mut self) -> bool {
-        let is_due = self.resident_growth > self.limits.resident_entries;
-        self.resident_growth = if is_due { 0 } else { self.resident_growth.max(0) };
+        // Each map in use needs a path of pages. Shedding before all have had their turn would
+        // only make them load it again.
+        let paths = self.filled_maps * 3 * self.limits.page_entries as i64;
+        let is_due = self.resident_growth
+            > paths.clamp(self.limits.resident_entries, 2 * self.limits.resident_entries);
+        if is_due {
+            (self.resident_growth, self.filled_maps) = (0, 0);
+        }
+        self.resident_growth = self.resident_growth.max(0);
         is_due
     }
 
@@ -304,6 +315,10 @@ impl Store {
     #[inline]
     pub(crate) fn log_mut(&mut self, kind: LogKind) -> &mut Log {
         &mut self.logs[kind as usize]
+    }
+
+    pub(crate) fn memory_allowance(&self, log: &Log) -> u64 {
+        if log.kind == LogKind::Pages { self.limits.memory_bytes / 2 } else { self.limits.memory_bytes }
     }
 
     fn segment_mut(&mut self, address: Address) -> &mut Segment {
