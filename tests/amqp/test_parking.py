@@ -6,7 +6,16 @@ import subprocess
 import pytest
 
 from harness.brokers import Plaitmq
-from tests.support.amqp import after_crash, declare, drain, publish, reject_next, wait_for_ready
+from tests.support.amqp import (
+    after_crash,
+    connect,
+    declare,
+    drain,
+    get,
+    publish,
+    reject_next,
+    wait_for_ready,
+)
 
 pytestmark = pytest.mark.plaitmq_only("RabbitMQ drops a dead letter that it cannot route")
 
@@ -66,3 +75,14 @@ def test_parked_message_outlasts_a_crash_outside_the_queues_limit(broker, channe
     with after_crash(broker) as channel:
         assert drain(channel, name) == ["b"]
     assert stop_and_count_parked(broker, name) == 1
+
+
+def test_stopping_the_broker_does_not_spend_a_delivery(broker, channel, name):
+    declare(channel, name, queue_type="quorum", delivery_limit=0)
+    publish(channel, name, ["held"])
+    get(channel, name)
+    broker.stop()
+    broker.start()
+    with connect(broker) as connection:
+        message = get(connection.channel(), name)
+    assert (message.body, message.method.redelivered) == ("held", True)

@@ -211,7 +211,10 @@ impl<S: Session> Connection<S> {
             self.brake = Brake::PausedUntil(self.now_ms + engine.pause_ms());
         }
         self.count_excess(unsent_bytes);
-        engine.set_room(self.client, WINDOW_BYTES.saturating_sub(self.output.unsent_bytes()));
+        // Events that are still to be encoded have already been taken off the room.
+        if !engine.has_events(self.client) {
+            engine.set_room(self.client, WINDOW_BYTES.saturating_sub(self.output.unsent_bytes()));
+        }
         Ok(())
     }
 

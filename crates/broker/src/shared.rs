@@ -109,6 +109,7 @@ impl Shared {
     pub fn begin_stop(&self) {
         let mut state = self.lock();
         state.phase = Phase::ClosingConnections;
+        state.engine.begin_stop();
         state.bells.values().for_each(|bell| bell.ring());
     }
 

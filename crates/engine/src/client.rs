@@ -1,12 +1,12 @@
 //! Clients, their channels and their consumers. None of this is journalled.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 use std::sync::Arc;
 
 use crate::messages::Rank;
 use crate::transaction::Transaction;
-use crate::{ChannelId, ClientId, ConsumerId, Engine, Event, HostId, Outcome, QueueId};
+use crate::{ChannelId, ClientId, ConsumerId, Engine, Event, HostId, Outcome, Partition, QueueId, Read};
 
 #[derive(Default)]
 pub(crate) struct Client {
@@ -15,6 +15,8 @@ pub(crate) struct Client {
     pub room_bytes: i64,
     /// Consumers that were passed over for lack of room.
     pub starved: Vec<ConsumerId>,
+    /// Reads that have their answer, and wait for room.
+    pub starved_reads: VecDeque<(Partition, Read)>,
     pub channels: BTreeSet<ChannelId>,
     pub owned_queues: BTreeSet<QueueId>,
     /// The groups that it has joined, and under which name.
@@ -135,7 +137,7 @@ impl Engine {
     /// Cancels its consumers, and returns what it holds as failed.
     pub fn close_channel(&mut self, id: ChannelId) {
         self.roll_back(id);
-        self.settle_now(id, .., Outcome::Failed);
+        self.settle_now(id, .., if self.upkeep.is_stopping { Outcome::Unseen } else { Outcome::Failed });
         for consumer in self.channels[&id].consumers.clone() {
             self.cancel_consumer(consumer);
         }
@@ -207,6 +209,12 @@ impl Engine {
         if bytes > 0 {
             let starved = mem::take(&mut client.starved);
             self.offer_again(starved);
+        }
+        while let client = self.client_mut(id)
+            && client.room_bytes > 0
+            && let Some((partition, read)) = client.starved_reads.pop_front()
+        {
+            self.answer_read(partition, read);
         }
     }
 

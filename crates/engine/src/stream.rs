@@ -145,7 +145,11 @@ impl Engine {
         due.into_iter().for_each(|read| self.answer_read(partition, read));
     }
 
-    fn answer_read(&mut self, partition: Partition, read: Read) {
+    pub(crate) fn answer_read(&mut self, partition: Partition, read: Read) {
+        let client = self.client_mut(read.client);
+        if client.room_bytes <= 0 {
+            return client.starved_reads.push_back((partition, read));
+        }
         let state = partition_mut(&mut self.streams, partition).expect("the partition exists");
         let (mut offsets, mut locations, mut bytes) = (Vec::new(), Vec::new(), 0);
         if state.offsets.contains(&read.offset) {
@@ -164,6 +168,8 @@ impl Engine {
         let commit_point = last.map(|entry| entry.location.commit_point()).unwrap_or_default();
         self.store.await_commit(commit_point);
         let available = state.offsets.clone();
+        self.client_mut(read.client).room_bytes -=
+            locations.iter().map(|location| location.bytes() as i64).sum::<i64>();
         let records = locations.into_iter().map(|location| self.store.record(location)).collect();
         let entries = Entries { token: read.token, partition, available, offsets, records, commit_point };
         self.send_event(read.client, Event::Entries(Box::new(entries)));

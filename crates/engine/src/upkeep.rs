@@ -21,6 +21,7 @@ pub(crate) struct Upkeep {
     untrimmed: Vec<Partition>,
     /// Queues whose dispatch stopped at a long run of expired messages.
     pub postponed: BTreeSet<QueueId>,
+    pub is_stopping: bool,
     pub last_errand: Option<LotName>,
     /// While the disk is low, the size from which a destination counts as one of the largest.
     pub large_destination_bytes: u64,
@@ -83,8 +84,17 @@ impl Engine {
         self.store.next_chore(self.now.steady_ms)
     }
 
-    /// The checkpoint for a clean stop, once all clients are gone. It knows exactly which messages
-    /// were delivered, so the next start flags no others.
+    /// What clients hold from now on comes back flagged, but has not failed: that was not its fault.
+    pub fn begin_stop(&mut self) {
+        self.upkeep.is_stopping = true;
+        for queue in self.queues.values_mut() {
+            let held_below = queue.messages.held.keys().map(|rank| rank.position() + 1).max();
+            queue.exposure.suspect_below = queue.exposure.suspect_below.max(held_below.unwrap_or(0));
+        }
+    }
+
+    /// The checkpoint for a clean stop, once all clients are gone. The next start flags no message
+    /// that came after the last one held.
     pub fn final_checkpoint(&mut self) -> Chore {
         if self.clients.is_empty() {
             self.queues

@@ -133,3 +133,63 @@ impl<'a> JmsMessage<'a> {
         Self { content: headers.content.map(|_| message.body), ..headers }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use plaitmq_message::Format;
+
+    use super::*;
+    use crate::codec::LocalId;
+
+    fn message(content: Option<&[u8]>) -> JmsMessage<'_> {
+        let producer = Some(EndpointId { connection: b"ID:1", local: LocalId { session: 2, value: 3 } });
+        JmsMessage {
+            kind: kind::MESSAGE,
+            producer,
+            destination: Some(Destination { kind: kind::QUEUE, name: b"orders" }),
+            transaction: None,
+            original_destination: None,
+            id: MessageId { text_view: None, producer, producer_sequence: 4, broker_sequence: 5 },
+            original_transaction: None,
+            group: None,
+            group_sequence: 6,
+            // Half a surrogate pair, which Java allows.
+            correlation_id: Some(b"\xed\xa0\x80"),
+            is_persistent: true,
+            expiration_ms: 7,
+            priority: 8,
+            reply_to: Some(Destination { kind: kind::TOPIC, name: b"replies" }),
+            timestamp_ms: 9,
+            jms_type: Some(b""),
+            content,
+            properties: Some(&[0; 4]),
+            is_compressed: true,
+            redelivery_counter: 10,
+            user_id: None,
+            broker_in_ms: 11,
+            broker_out_ms: 12,
+            blob: &[],
+        }
+    }
+
+    #[test]
+    fn every_wire_version_reads_what_it_wrote_and_nothing_shorter() {
+        for version in 6..=VERSION {
+            let (message, mut buffer) = (message(Some(b"body")), Vec::new());
+            message.write(&mut Writer { buffer: &mut buffer, version });
+            let read = |input| JmsMessage::read(message.kind, &mut Reader { input, version });
+            assert_eq!(read(&buffer).unwrap(), message);
+            assert!((0..buffer.len()).all(|length| read(&buffer[..length]).is_err()));
+        }
+    }
+
+    #[test]
+    fn absent_and_empty_content_stay_apart_in_the_store() {
+        for content in [None, Some(&b""[..]), Some(b"body")] {
+            let mut headers = Vec::new();
+            message(content).put_stored_headers(&mut headers);
+            let stored = Message::new(Format::OpenWire, &headers, content.unwrap_or_default());
+            assert_eq!(JmsMessage::from_stored(&stored), message(content));
+        }
+    }
+}

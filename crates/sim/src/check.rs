@@ -105,6 +105,7 @@ impl Contents {
 
 fn read_partition(engine: &mut Engine, partition: Partition) -> (u64, Vec<u64>) {
     let (client, offsets, mut events) = (engine.connect(), engine.offsets(partition), Vec::new());
+    engine.set_room(client, 1);
     engine.read(
         partition,
         Read {

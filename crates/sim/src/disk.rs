@@ -18,13 +18,15 @@ pub(crate) const FAULT: &str = "simulated fault";
 #[derive(Clone)]
 pub struct SimDisk(Arc<Mutex<State>>);
 
+/// A name that goes, a name that comes, or both at once.
+type NameChange = (Option<String>, Option<String>, Arc<Mutex<Inode>>);
+
 struct State {
     rng: Rng,
     inodes: Vec<Arc<Mutex<Inode>>>,
     names: BTreeMap<String, Arc<Mutex<Inode>>>,
     durable_names: BTreeMap<String, Arc<Mutex<Inode>>>,
-    /// Each is a name that goes, a name that comes, or both at once.
-    unsynced_names: Vec<(Option<String>, Option<String>, Arc<Mutex<Inode>>)>,
+    unsynced_names: Vec<NameChange>,
     capacity_bytes: u64,
     /// After so many more calls the process is dead, and every call fails.
     calls_left: u64,
