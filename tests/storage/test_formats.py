@@ -1,0 +1,126 @@
+"""Every release must open the data directories in formats/, whole. They are never written again.
+
+To add one for a new format, run this test with NEW_FORMAT naming its directory.
+"""
+
+import os
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from harness.clients import LIBRARIES
+from harness.process import wait_until
+from tests.storage.steps import command
+from tests.storage.stream import Stream
+from tests.support.amqp import (
+    bound,
+    confirming,
+    connect,
+    deaths,
+    declare,
+    drain,
+    dying_into,
+    get,
+    publish,
+    ready,
+    reject_next,
+    send,
+    x_arguments,
+)
+from tests.support.java import JavaClient, finish
+
+pytestmark = pytest.mark.plaitmq_only("the format is our own")
+
+FORMATS = Path(__file__).parent / "formats"
+NEW = os.environ.get("NEW_FORMAT")
+CENTURY_MS = 100 * 365 * 24 * 3_600_000
+NUMBERS = [str(number) for number in range(300)]
+
+
+@pytest.fixture
+def jms(broker, tmp_path):
+    with closing(JavaClient(broker, "openwire", LIBRARIES["openwire"][0], "", tmp_path)) as client:
+        yield client
+
+
+def fill(broker, channel, jms):
+    channel.exchange_declare("events", "topic", durable=True)
+    for queue in "first", "second":
+        bound(channel, queue, "events", "order.#")
+    for number in NUMBERS:
+        send(channel, "events", "order.new", number, delivery_mode=2)
+
+    declare(channel, "ranked", max_priority=5, message_ttl=CENTURY_MS)
+    for body, priority, unit in ("a1", 1, "a"), ("a2", 5, "a"), ("b1", 3, "b"):
+        publish(channel, "ranked", [body], priority=priority, headers={"x-unit-of-order": unit})
+
+    declare(channel, "dying", **dying_into(declare(channel, "dead")))
+    declare(channel, "parking", dead_letter_exchange="missing")
+    declare(channel, "counting", queue_type="quorum")
+    for queue in "dying", "parking", "counting":
+        publish(channel, queue, [queue], delivery_mode=2)
+        reject_next(channel, queue, requeue=queue == "counting")
+
+    arguments = x_arguments(delayed_type="fanout")
+    channel.exchange_declare("later", "x-delayed-message", durable=True, arguments=arguments)
+    send(channel, "later", "", delivery_mode=2, headers={"x-delay": CENTURY_MS})
+
+    finish(jms.example("JmsSend", "queue", "jms"))
+    with Stream(broker, "stream") as stream:
+        stream.append(range(10))
+        # A known group keeps the stream past its retention.
+        stream.commit(0)
+
+
+def write(broker, jms, directory):
+    """Leaves compacted messages, saved pages, and a journal tail to replay."""
+    with connect(broker) as connection:
+        channel = confirming(connection)
+        fill(broker, channel, jms)
+        for _ in range(2):
+            publish(channel, declare(channel, "filler"), ["x" * 40_000_000], delivery_mode=2)
+        channel.queue_delete("filler")
+        wait_until(lambda: any(broker.data.glob("journal-*.pack")), "compaction")
+    broker.stop()
+    broker.start()
+    with connect(broker) as connection:
+        channel = confirming(connection)
+        channel.basic_ack(get(channel, "first").tag)
+        send(channel, "events", "order.new", "tail", delivery_mode=2)
+    assert command(broker, "backup", directory).returncode == 0
+    (directory / "owner.lock").unlink()
+
+
+@pytest.mark.parametrize(
+    "directory", [FORMATS / NEW] if NEW else sorted(FORMATS.iterdir()), ids=lambda path: path.name
+)
+def test_stored_data_opens_whole(broker, jms, directory):
+    if not directory.exists():
+        write(broker, jms, directory)
+    broker.kill()
+    shutil.rmtree(broker.data)
+    shutil.copytree(directory, broker.data)
+    report = command(broker, "store", "check")
+    assert report.returncode == 0
+    assert 'queue "parking": 0 messages, 1 parked' in report.stdout
+    assert "delayed messages: 1 messages" in report.stdout
+
+    broker.start()
+    with connect(broker) as connection:
+        channel = confirming(connection)
+        send(channel, "events", "order.new", "new")
+        assert drain(channel, "first") == [*NUMBERS[1:], "tail", "new"]
+        assert drain(channel, "second") == [*NUMBERS, "tail", "new"]
+        declare(channel, "ranked", max_priority=5, message_ttl=CENTURY_MS)
+        assert drain(channel, "ranked") == ["b1", "a1", "a2"]
+        assert deaths(get(channel, "dead")) == [("dying", "rejected", 1)]
+        assert get(channel, "counting").properties.headers["x-delivery-count"] == 1
+        assert ready(channel, "jms") == 20
+
+    listener = jms.example("JmsListen", "queue", "jms")
+    listener.wait_for_lines("received ", 20)
+    assert listener.lines("received ") == [f"test{number}" for number in range(20)]
+    with Stream(broker, "stream") as stream:
+        stream.assert_holds(range(10))
