@@ -105,7 +105,7 @@ pub(crate) struct Enqueued<'a> {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Target {
     Queue { queue: QueueId, level: u8, expires_ms: Option<NonZeroU64> },
-    Delay { queue: QueueId, due_ms: Option<NonZeroU64> },
+    Delay { queue: QueueId, level: u8, due_ms: Option<NonZeroU64> },
     Partition { partition: Partition, offset: u64 },
 }
 

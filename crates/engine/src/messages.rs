@@ -11,6 +11,9 @@ use crate::tiers::Tiers;
 use crate::units::{Unit, Units};
 use crate::{ChannelId, IdMap};
 
+const LONG_QUEUE: u64 = 10_000;
+const BEHIND_MS: u64 = 50;
+
 /// A message's place in its queue: highest priority level first, then oldest first. A message
 /// keeps it while a consumer holds it, and so returns to where it was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -185,10 +188,25 @@ impl Messages {
     }
 
     /// The waiting message that expires first, if it does by `wall_ms`.
-    pub fn first_due(&mut self, store: &mut Store, wall_ms: u64) -> Option<(Rank, Entry)> {
-        self.waiting_maps()
-            .filter_map(|map| map.first_due(store, wall_ms))
-            .min_by_key(|(rank, entry)| (entry.due_ms(), *rank))
+    ///
+    /// Scattered through a long queue, each is on a page of its own, and loading those can take
+    /// longer than the messages leave us. With `may_reorder`, once behind, it takes a whole page's.
+    pub fn next_due(&mut self, store: &mut Store, wall_ms: u64, may_reorder: bool) -> Vec<(Rank, Entry)> {
+        let mut due: Vec<_> =
+            self.waiting_maps().filter_map(|map| Some((map.first_due(store, wall_ms)?, map))).collect();
+        match &mut due[..] {
+            [((rank, entry), map)]
+                if may_reorder && map.len() > LONG_QUEUE && entry.due_ms() + BEHIND_MS < wall_ms =>
+            {
+                map.due_beside(store, *rank, wall_ms)
+            }
+            _ => due
+                .into_iter()
+                .map(|(first, _)| first)
+                .min_by_key(|(rank, entry)| (entry.due_ms(), *rank))
+                .into_iter()
+                .collect(),
+        }
     }
 
     /// The oldest waiting message of the lowest level.

@@ -19,6 +19,7 @@ const OUTRUN_BYTES: u64 = 4 << 20;
 const AT_WORK_MS: u64 = 20;
 const OUTRUN_PAUSE_MS: u64 = 1;
 const LOW_DISK_PAUSE_MS: u64 = 10;
+const DELAY_LEVEL_MS: u64 = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Accepted {
@@ -179,7 +180,10 @@ impl Engine {
         let is_kept =
             |attribute: &Attribute<'_>| !matches!(attribute, Attribute::DelayMs(_) | Attribute::DelayedBy(_));
         message.attributes.iter().filter(is_kept).for_each(|attribute| attribute.append_to(&mut attributes));
-        let target = Target::Delay { queue, due_ms: self.deadline(message.attributes.delay_ms()) };
+        let due_ms = self.deadline(message.attributes.delay_ms());
+        // Their order in the queue means nothing, so levels can put those due together on the same pages.
+        let level = due_ms.map_or(0, |ms| (ms.get() / DELAY_LEVEL_MS) as u8);
+        let target = Target::Delay { queue, level, due_ms };
         let (position, delayed) =
             (self.new_position(), Message { attributes: Attributes::new(&attributes), ..*message });
         self.store_message(tier(message.is_durable), handle, position, &delayed, &[target]);
@@ -257,7 +261,7 @@ impl Engine {
         for target in enqueued.targets.iter() {
             let (id, level, expires_ms, unit) = match *target {
                 Target::Queue { queue, level, expires_ms } => (queue, level, expires_ms, unit),
-                Target::Delay { queue, due_ms } => (queue, 0, due_ms, None),
+                Target::Delay { queue, level, due_ms } => (queue, level, due_ms, None),
                 Target::Partition { partition, offset } => {
                     self.apply_appended(partition, offset, location, is_shared, stored.stored_ms);
                     continue;

@@ -65,8 +65,7 @@ impl Audit {
         let (mut targets, mut failures) = (Vec::new(), Vec::new());
         for &target in enqueued.targets.iter() {
             let (queue, level) = match target {
-                Target::Queue { queue, level, .. } => (queue, level),
-                Target::Delay { queue, .. } => (queue, 0),
+                Target::Queue { queue, level, .. } | Target::Delay { queue, level, .. } => (queue, level),
                 Target::Partition { partition, offset } => {
                     let state = partition_mut(&mut source.streams, partition);
                     targets

@@ -57,30 +57,27 @@ impl Engine {
     /// Expires up to `limit` messages, of any queues.
     pub(crate) fn expire_due(&mut self, mut limit: usize) {
         while let Some(id) = first_due(&self.timers.expiries, self.now.wall_ms).filter(|_| limit > 0) {
-            limit -= self.expire(id, limit).max(1);
+            limit = limit.saturating_sub(self.expire(id, limit).max(1));
         }
     }
 
-    /// Expires up to `limit` of a queue's messages, and sets its timer. Returns how many.
+    /// Expires about `limit` of a queue's messages at the most, and sets its timer. Returns how many.
     #[inline]
     pub(crate) fn expire(&mut self, id: QueueId, limit: usize) -> usize {
         let mut count = 0;
-        while let Some(queue) = self.queues.get_mut(&id) {
-            let is_due = count < limit && queue.messages.earliest_ms() <= self.now.wall_ms;
-            let Some((rank, entry)) =
-                is_due.then(|| queue.messages.first_due(&mut self.store, self.now.wall_ms)).flatten()
-            else {
-                reset(
-                    &mut self.timers.expiries,
-                    id,
-                    &mut queue.expiry_timer_ms,
-                    queue.messages.earliest_ms(),
-                );
-                break;
-            };
-            self.kill(id, rank, entry.location.tier(), Cause::Expired);
-            count += 1;
+        loop {
+            let queue = self.queues.get_mut(&id).expect("the queue exists");
+            let earliest_ms = queue.messages.earliest_ms();
+            if count >= limit || earliest_ms > self.now.wall_ms {
+                reset(&mut self.timers.expiries, id, &mut queue.expiry_timer_ms, earliest_ms);
+                return count;
+            }
+            // Delayed messages come out in the order of their times, however late.
+            let may_reorder = self.hosts[&queue.host].delay_queue != Some(id);
+            for (rank, entry) in queue.messages.next_due(&mut self.store, self.now.wall_ms, may_reorder) {
+                self.kill(id, rank, entry.location.tier(), Cause::Expired);
+                count += 1;
+            }
         }
-        count
     }
 }

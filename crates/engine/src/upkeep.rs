@@ -12,7 +12,7 @@ const ROUND_MS: u64 = 250;
 /// Messages released in one step, which bounds how long it holds everyone up.
 const STEP_MESSAGES: usize = 2048;
 /// Fewer, since each may be on a page of its own.
-const STEP_EXPIRIES: usize = 128;
+const STEP_EXPIRIES: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct Upkeep {

@@ -164,6 +164,22 @@ impl<K: Key, V: Value> PagedMap<K, V> {
         None
     }
 
+    /// All that are due on the page of a key. Taking them together saves loading it for each.
+    pub fn due_beside(&mut self, store: &mut Store, key: K, now_ms: u64) -> Vec<(K, V)> {
+        let mut slot = &mut self.root;
+        loop {
+            match slot.page(store) {
+                Page::Leaf(entries) => {
+                    return entries.iter().copied().filter(|(_, value)| value.due_ms() <= now_ms).collect();
+                }
+                Page::Branch(children) => {
+                    let index = child_index(children, Some(key));
+                    slot = &mut children[index].1;
+                }
+            }
+        }
+    }
+
     /// Visits entries in order from a key on, until `visit` breaks.
     #[inline]
     pub fn scan<T>(
