@@ -156,7 +156,7 @@ impl<K: Key, V: Value> PagedMap<K, V> {
     pub fn first_due(&mut self, store: &mut Store, now_ms: u64) -> Option<(K, V)> {
         while self.earliest_ms() <= now_ms {
             let expected_ms = self.root.earliest_ms;
-            let (key, value) = self.root.seek_earliest(store);
+            let (key, value) = self.root.seek_earliest(store, expected_ms);
             if value.due_ms() == expected_ms {
                 return Some((key, value));
             }
@@ -402,7 +402,9 @@ impl<K: Key, V: Value> Slot<K, V> {
     }
 
     /// Follows the earliest due times down to an entry, and corrects those that were too low.
-    fn seek_earliest(&mut self, store: &mut Store) -> (K, V) {
+    ///
+    /// None is due before `floor_ms`, whatever a page that was read back may say.
+    fn seek_earliest(&mut self, store: &mut Store, floor_ms: u64) -> (K, V) {
         const NOT_EMPTY: &str = "a page holds something";
         let (entry, earliest_ms) = match self.page(store) {
             Page::Leaf(entries) => {
@@ -410,9 +412,11 @@ impl<K: Key, V: Value> Slot<K, V> {
                 (entry, entry.1.due_ms())
             }
             Page::Branch(children) => {
-                let (_, child) =
-                    children.iter_mut().min_by_key(|(_, child)| child.earliest_ms).expect(NOT_EMPTY);
-                let entry = child.seek_earliest(store);
+                let (_, child) = children
+                    .iter_mut()
+                    .min_by_key(|(_, child)| child.earliest_ms.max(floor_ms))
+                    .expect(NOT_EMPTY);
+                let entry = child.seek_earliest(store, floor_ms);
                 (entry, children.iter().map(|(_, child)| child.earliest_ms).min().expect(NOT_EMPTY))
             }
         };

@@ -43,7 +43,7 @@ fn store(directory: &tempfile::TempDir, page_entries: usize) -> Store {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 128, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 256, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn behaves_as_a_map_in_memory_and_leaks_no_page(page_entries in 2..8usize, steps in prop::collection::vec(step(), 0..600)) {
