@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use amq_protocol::protocol::{AMQPClass, access, basic, channel, confirm, exchange, queue, tx};
 use bytes::Buf;
-use plaitmq_broker::{Step, Turn};
+use plaitmq_broker::Turn;
 use plaitmq_engine::{ChannelId, ConsumerId, HostId};
 
 use crate::exception::{Code, Result};
 use crate::frame::{self, Frame, method, put_method};
 use crate::publish::{Incoming, Mode};
-use crate::session::Connection;
+use crate::session::{Connection, Flow};
 
 pub(crate) struct Channel {
     pub number: u16,
@@ -54,9 +54,8 @@ pub(crate) struct Call<'a, 'turn> {
 }
 
 impl Call<'_, '_> {
-    /// Returns a step only if the frame was not simply consumed.
     #[inline]
-    pub fn receive(&mut self, frame: Frame<'_>) -> Result<Option<Step>> {
+    pub fn receive(&mut self, frame: Frame<'_>) -> Result<Flow> {
         match frame.kind {
             frame::HEADER => self.content_header(frame.payload),
             frame::BODY => self.content_body(frame.payload),
@@ -65,7 +64,7 @@ impl Call<'_, '_> {
                     .because("expected the rest of a message, got a method frame instead"))
             }
             _ if frame.method_ids()?.0 == frame::TX_COMMIT => self.commit(),
-            _ => self.method_frame(frame).map(|()| None),
+            _ => self.method_frame(frame).map(|()| Flow::Next),
         }
     }
 

@@ -2,8 +2,8 @@
 
 use amq_protocol::protocol::{basic, confirm, connection, tx};
 use bytes::{Buf, BufMut};
+use plaitmq_broker::Turn;
 use plaitmq_broker::wire::Take;
-use plaitmq_broker::{Step, Turn};
 use plaitmq_engine::{Accepted, CommitError};
 use plaitmq_message::{Attributes, BODY_BYTES_MAX, Format, Message};
 
@@ -11,7 +11,7 @@ use crate::channel::{Call, Channel};
 use crate::envelope::Envelope;
 use crate::exception::{Code, Result};
 use crate::frame::{self, method, put_content, put_method, put_raw_method};
-use crate::session::Connection;
+use crate::session::{Connection, Flow};
 
 const MANDATORY: u8 = 1;
 const IMMEDIATE: u8 = 2;
@@ -143,7 +143,7 @@ impl Call<'_, '_> {
         Ok(())
     }
 
-    pub fn commit(&mut self) -> Result<Option<Step>> {
+    pub fn commit(&mut self) -> Result<Flow> {
         self.check_transactional()?;
         let outcome = self.turn.engine.commit(self.channel.id);
         self.connection.set_blocked(matches!(outcome, Err(CommitError::DiskFull)), self.turn.output.buffer());
@@ -157,9 +157,9 @@ impl Call<'_, '_> {
                     );
                 }
                 self.reply(false, &method!(Tx, tx::CommitOk {}));
-                Ok(None)
+                Ok(Flow::Next)
             }
-            Err(CommitError::DiskFull) => Ok(Some(Step::Blocked)),
+            Err(CommitError::DiskFull) => Ok(Flow::Blocked),
             Err(CommitError::QueueFull(queue)) => {
                 let place = self.describe("queue", self.turn.engine.queue(queue).name);
                 Err(Code::PreconditionFailed
@@ -190,7 +190,7 @@ impl Call<'_, '_> {
     }
 
     #[inline]
-    pub fn content_header(&mut self, mut payload: &[u8]) -> Result<Option<Step>> {
+    pub fn content_header(&mut self, mut payload: &[u8]) -> Result<Flow> {
         let incoming = &mut self.channel.incoming;
         let (class, _weight, body_bytes) =
             (payload.try_get_u16()?, payload.try_get_u16()?, payload.try_get_u64()?);
@@ -209,11 +209,11 @@ impl Call<'_, '_> {
             return self.complete(&[]);
         }
         incoming.awaits = Awaits::Body;
-        Ok(None)
+        Ok(Flow::Next)
     }
 
     #[inline]
-    pub fn content_body(&mut self, payload: &[u8]) -> Result<Option<Step>> {
+    pub fn content_body(&mut self, payload: &[u8]) -> Result<Flow> {
         let incoming = &mut self.channel.incoming;
         let earlier_bytes = incoming.body.len();
         if incoming.awaits != Awaits::Body {
@@ -230,19 +230,19 @@ impl Call<'_, '_> {
         incoming.body.reserve((incoming.body_bytes - earlier_bytes).min(8 * (earlier_bytes + payload.len())));
         incoming.body.extend_from_slice(payload);
         if incoming.body.len() < incoming.body_bytes {
-            return Ok(None);
+            return Ok(Flow::Next);
         }
         let mut body = std::mem::take(&mut incoming.body);
-        let step = self.complete(&body)?;
+        let flow = self.complete(&body)?;
         // When blocked, this frame will come again.
-        body.truncate(if step == Some(Step::Blocked) { earlier_bytes } else { 0 });
+        body.truncate(if flow == Flow::Blocked { earlier_bytes } else { 0 });
         body.shrink_to(KEPT_BODY_BYTES_MAX);
         self.channel.incoming.body = body;
-        Ok(step)
+        Ok(flow)
     }
 
     #[inline]
-    fn complete(&mut self, body: &[u8]) -> Result<Option<Step>> {
+    fn complete(&mut self, body: &[u8]) -> Result<Flow> {
         let incoming = &self.channel.incoming;
         let exchange = self.exchange(&incoming.exchange)?;
         if self.turn.engine.exchange(exchange).settings.is_internal {
@@ -270,14 +270,14 @@ impl Call<'_, '_> {
         } else {
             let outcome = self.turn.engine.publish(exchange, &message);
             self.connection.set_blocked(outcome.is_err(), self.turn.output.buffer());
-            let Ok(accepted) = outcome else { return Ok(Some(Step::Blocked)) };
+            let Ok(accepted) = outcome else { return Ok(Flow::Blocked) };
             if !accepted.is_routed && incoming.is_mandatory {
                 self.connection.put_return(self.channel.number, &message, self.turn.output.buffer());
             }
             self.confirm(accepted);
         }
         self.channel.incoming.awaits = Awaits::Method;
-        Ok(None)
+        Ok(Flow::Next)
     }
 
     #[inline]

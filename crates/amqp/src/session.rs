@@ -29,6 +29,15 @@ enum Stage {
     Open(HostId),
 }
 
+/// What follows a frame. Unlike a [`Step`], it fits in a register beside an error.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(usize)]
+pub(crate) enum Flow {
+    Next,
+    Blocked,
+    Finished,
+}
+
 /// What a connection's channels have in common.
 #[derive(Default)]
 pub(crate) struct Connection {
@@ -67,9 +76,9 @@ impl AmqpSession {
     }
 
     #[inline]
-    fn receive_frame(&mut self, frame: Frame<'_>, turn: &mut Turn<'_>) -> Result<Option<Step>> {
+    fn receive_frame(&mut self, frame: Frame<'_>, turn: &mut Turn<'_>) -> Result<Flow> {
         let host = match (frame.kind, frame.channel, self.stage) {
-            (frame::HEARTBEAT, 0, _) => return Ok(None),
+            (frame::HEARTBEAT, 0, _) => return Ok(Flow::Next),
             (frame::METHOD, 0, _) => return self.connection_method(frame.method()?, turn),
             (frame::HEARTBEAT, ..) | (_, 0, _) => {
                 return Err(Code::UnexpectedFrame
@@ -79,7 +88,7 @@ impl AmqpSession {
             _ => return Err(Code::CommandInvalid.because("a channel is used before the connection is open")),
         };
         let Some(Some(channel)) = self.channels.get_mut(&frame.channel) else {
-            return self.frame_without_channel(frame, turn).map(|()| None);
+            return self.frame_without_channel(frame, turn).map(|()| Flow::Next);
         };
         let mut call = Call { turn, connection: &mut self.connection, host, channel };
         let outcome = call.receive(frame);
@@ -92,7 +101,7 @@ impl AmqpSession {
             }
             outcome => return outcome,
         }
-        Ok(None)
+        Ok(Flow::Next)
     }
 
     fn frame_without_channel(&mut self, frame: Frame<'_>, turn: &mut Turn<'_>) -> Result<()> {
@@ -123,7 +132,7 @@ impl AmqpSession {
         Ok(())
     }
 
-    fn connection_method(&mut self, method: AMQPClass, turn: &mut Turn<'_>) -> Result<Option<Step>> {
+    fn connection_method(&mut self, method: AMQPClass, turn: &mut Turn<'_>) -> Result<Flow> {
         use connection::AMQPMethod::{Blocked, Close, Open, StartOk, TuneOk, Unblocked, UpdateSecret};
         let AMQPClass::Connection(method) = method else {
             return Err(Code::ChannelError.because("only connection methods may use channel 0"));
@@ -155,13 +164,13 @@ impl AmqpSession {
                 self.finish_turn(turn);
                 turn.engine.close_client(turn.client);
                 put_method(turn.after_commit(), 0, &method!(Connection, connection::CloseOk {}));
-                return Ok(Some(Step::Finished));
+                return Ok(Flow::Finished);
             }
             _ => {
                 return Err(Code::CommandInvalid.because("unexpected method for the state of the connection"));
             }
         }
-        Ok(None)
+        Ok(Flow::Next)
     }
 }
 
@@ -186,7 +195,9 @@ impl Session for AmqpSession {
             return Ok(Step::Incomplete);
         };
         match self.receive_frame(frame, turn) {
-            Ok(step) => Ok(step.unwrap_or(Step::Consumed(frame.payload.len() + FRAMING_BYTES))),
+            Ok(Flow::Next) => Ok(Step::Consumed(frame.payload.len() + FRAMING_BYTES)),
+            Ok(Flow::Blocked) => Ok(Step::Blocked),
+            Ok(Flow::Finished) => Ok(Step::Finished),
             Err(exception) => Err(exception.blaming(culprit(frame))),
         }
     }

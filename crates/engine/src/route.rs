@@ -63,7 +63,10 @@ impl Engine {
         if settings.is_delaying && message.attributes.delay_ms().is_some() {
             route.delaying.push(id);
         } else if matches!(settings.kind, ExchangeKind::QueueName) {
-            route.queues.extend(message.routing_keys().filter_map(|key| host.queues.get(key)));
+            route.queues.extend(host.queues.get(message.routing_key));
+            if !message.attributes.is_empty() {
+                route.queues.extend(message.routing_keys().filter_map(|key| host.queues.get(key)));
+            }
         } else {
             exchange.matcher.collect(message, self.read_properties, &mut route.found);
             let alternate = settings
