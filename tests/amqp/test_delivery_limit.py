@@ -72,6 +72,7 @@ def test_count_survives_a_restart(broker, channel, name):
         assert get(channel, name).headers["x-delivery-count"] == 2
 
 
+@pytest.mark.plaitmq_only("RabbitMQ may not recover a quorum queue that it has only just made")
 def test_quorum_queue_keeps_even_transient_messages(broker, channel, name):
     publish(channel, declare(channel, name, queue_type="quorum"), "a", delivery_mode=1)
     with after_crash(broker) as channel:
