@@ -1,7 +1,9 @@
 import pika
 import pytest
+from pika import frame, spec
 
 from tests.support.amqp import (
+    AmqpWire,
     Consumer,
     bound,
     deaths,
@@ -102,3 +104,13 @@ def test_full_priority_queue_drops_the_oldest_of_its_least_urgent(channel, name,
     wait_for_ready(channel, dead, 2)
     assert drain(channel, dead) == ["b", "e"]
     assert drain(channel, name) == ["a", "d", "c"]
+
+
+def test_get_in_the_same_packet_as_a_requeue_sees_the_limit(broker, channel, name):
+    publish(channel, declare(channel, name, max_length=1), "a")
+    with AmqpWire(broker).open() as wire:
+        wire.call(spec.Basic.Get(queue=name), spec.Basic.GetOk)
+        publish(channel, name, "b")
+        methods = [spec.Basic.Reject(1), spec.Basic.Get(queue=name, no_ack=True)]
+        wire.write(b"".join(frame.Method(1, method).marshal() for method in methods))
+        wait_for_ready(channel, name, 0)

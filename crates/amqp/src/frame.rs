@@ -66,6 +66,12 @@ impl<'a> Frame<'a> {
         Ok(((payload.try_get_u16()?, payload.try_get_u16()?), payload))
     }
 
+    /// Whether it is a method of the queue class, `basic.consume` or `basic.get`.
+    #[inline]
+    pub fn looks_at_a_queue(&self) -> bool {
+        self.kind == METHOD && matches!(self.payload, [0, 50, ..] | [0, 60, 0, 20 | 70, ..])
+    }
+
     pub fn method(&self) -> Result<AMQPClass> {
         let ((class, method), _) = self.method_ids()?;
         match parse_class(self.payload) {

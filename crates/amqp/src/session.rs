@@ -18,6 +18,7 @@ pub struct AmqpSession {
     connection: Connection,
     /// `None` for a channel that we have closed, until the client agrees.
     channels: BTreeMap<u16, Option<Channel>>,
+    is_turn_fresh: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,6 +58,7 @@ impl AmqpSession {
             stage: Stage::AwaitingHeader,
             connection: Connection::default(),
             channels: BTreeMap::new(),
+            is_turn_fresh: true,
         }
     }
 
@@ -194,6 +196,14 @@ impl Session for AmqpSession {
         let Some(frame) = Frame::parse(input, self.connection.terms.frame_bytes_max)? else {
             return Ok(Step::Incomplete);
         };
+        // Whoever looks at a queue must see the full effect of the frames before, however they
+        // happened to share a read.
+        if !std::mem::take(&mut self.is_turn_fresh)
+            && frame.looks_at_a_queue()
+            && turn.engine.has_unfinished_work()
+        {
+            return Ok(Step::Deferred);
+        }
         match self.receive_frame(frame, turn) {
             Ok(Flow::Next) => Ok(Step::Consumed(frame.payload.len() + FRAMING_BYTES)),
             Ok(Flow::Blocked) => Ok(Step::Blocked),
@@ -203,6 +213,7 @@ impl Session for AmqpSession {
     }
 
     fn finish_turn(&mut self, turn: &mut Turn<'_>) {
+        self.is_turn_fresh = true;
         for number in self.connection.unconfirmed.drain(..) {
             if let Some(Some(channel)) = self.channels.get_mut(&number) {
                 channel.send_confirms(turn);

@@ -196,7 +196,7 @@ impl<S: Session> Connection<S> {
                 Ok(Step::Consumed(bytes)) => consumed += bytes,
                 Ok(Step::Incomplete) => self.has_requests = false,
                 Ok(Step::Blocked) => self.brake = Brake::DiskFull,
-                Ok(Step::Finished) | Err(_) => break,
+                Ok(Step::Deferred | Step::Finished) | Err(_) => break,
             }
         }
         self.input.advance(consumed);

@@ -66,6 +66,8 @@ pub enum Step {
     Consumed(usize),
     /// The frame is not all there.
     Incomplete,
+    /// End the turn, and offer the same frame again in the next.
+    Deferred,
     /// The disk is full. Offer the same frame again later, and read no more meanwhile.
     Blocked,
     /// The client has said goodbye.

@@ -67,7 +67,7 @@ impl Engine {
     /// Returns the clients that have events now and had none before.
     pub fn end_turn(&mut self) -> impl Iterator<Item = ClientId> {
         let mut moves = MOVES_MAX;
-        while !(self.turn.dirty_queues.is_empty() && self.turn.grown_lots.is_empty()) {
+        while self.has_unfinished_work() {
             while let Some(id) = self.turn.dirty_queues.pop_front() {
                 let Some(queue) = self.queues.get_mut(&id) else { continue };
                 queue.is_dirty = false;
@@ -86,6 +86,11 @@ impl Engine {
         self.shed_pages_if_due();
         (self.turn.has_published, self.turn.has_outrun_consumers) = (false, false);
         self.turn.woken.drain(..)
+    }
+
+    /// Whether the end of the turn may yet deliver, expire or drop something.
+    pub fn has_unfinished_work(&self) -> bool {
+        !(self.turn.dirty_queues.is_empty() && self.turn.grown_lots.is_empty())
     }
 
     /// Delivers the first ready message as an event, and says whether there was one.
