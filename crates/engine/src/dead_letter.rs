@@ -52,10 +52,13 @@ pub struct Errand {
 impl Errand {
     /// Says whether all were readable. One that is not stays parked.
     pub fn load(&mut self, files: &Files) -> bool {
-        let is_readable = files.load(self.messages.iter_mut().map(|(_, record)| record)).is_ok();
+        if files.load(self.messages.iter_mut().map(|(_, record)| record)).is_ok() {
+            return true;
+        }
+        // One by one, so that the readable ones still go on.
         let errors = self.messages.iter_mut().filter_map(|(_, record)| files.load([record]).err());
         errors.for_each(|error| tracing::error!("a message stays parked: {error}"));
-        is_readable
+        false
     }
 }
 

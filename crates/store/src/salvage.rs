@@ -5,7 +5,6 @@ use std::ops::Range;
 use crate::dead::{self, Run};
 use crate::directory::FileName;
 use crate::log::Segment;
-use crate::record::LogKind;
 use crate::{Error, Location, Record, Result, Store, pack};
 
 impl Store {
@@ -30,7 +29,7 @@ impl Store {
 
     /// The readable records in one part of the journal that are not known to be released.
     pub fn salvage(&mut self, part: usize) -> Result<Vec<(Location, Record)>> {
-        let Segment { range, file, dead, .. } = self.log_mut(LogKind::Journal).segments[part].clone();
+        let Segment { range, file, dead, .. } = self.journal().segments[part].clone();
         let file = match self.files.open(*file.expect("the journal is in files")) {
             Err(error) if error.is_damage() => return Ok(Vec::new()),
             file => file?,
