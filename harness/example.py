@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from harness.clients import EXAMPLES, LIBRARIES, client_command
+from harness.clients import EXAMPLES, client_command, example_libraries
 from harness.paths import TARGET
 from harness.process import HarnessError
 
@@ -14,11 +14,11 @@ def main() -> None:
     parser.add_argument("--library", help="the client library; see examples/README.md")
     parser.add_argument("name", choices=EXAMPLES)
     parser.add_argument("address", help="the broker's HOST:PORT")
-    parser.add_argument("arguments", nargs="+", help="see examples/README.md")
+    parser.add_argument("arguments", nargs="*", help="see examples/README.md")
     options = parser.parse_args()
 
     source = EXAMPLES[options.name]
-    libraries = LIBRARIES[source.parent.name]
+    libraries = example_libraries(options.name)
     library = options.library or libraries[0]
     if library not in libraries:
         parser.error(f"{options.name} runs on {', '.join(libraries)}")

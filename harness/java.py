@@ -44,6 +44,15 @@ def jars(name: str) -> str:
     return f"{cached(f'jars/{name}-{_digest(coordinates)}', fetch)}/*"
 
 
+def _for_jakarta(source: Path, directory: Path) -> Path:
+    """A copy of `source` that names JMS as its version 3 does."""
+    directory.mkdir(parents=True, exist_ok=True)
+    copy = directory / source.name
+    text = source.read_text(encoding="utf-8")
+    copy.write_text(text.replace("javax.jms", "jakarta.jms"), encoding="utf-8")
+    return copy
+
+
 def build(name: str, sources: Sequence[Path]) -> str:
     """Compiles `sources` against `jars(name)` and returns the class path that runs them."""
     libraries = jars(name)
@@ -63,7 +72,10 @@ def build(name: str, sources: Sequence[Path]) -> str:
             "-d",
             str(directory),
         ]
-        run([require("javac", _ADVICE), *lint, *options, *sources])
+        inputs = sources
+        if any(Path(libraries).parent.glob("jakarta.jms-api-[3-9]*.jar")):
+            inputs = [_for_jakarta(source, directory / "sources") for source in sources]
+        run([require("javac", _ADVICE), *lint, *options, *inputs])
 
     digest = _digest([libraries, *(source.read_text(encoding="utf-8") for source in sources)])
     return f"{cached(f'classes/{name}-{digest}', compile_into)}:{libraries}"

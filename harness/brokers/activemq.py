@@ -8,7 +8,7 @@ from harness.network import HOST
 
 
 class ActiveMq(Broker):
-    """An embedded broker with stock settings, and the scheduler on."""
+    """An embedded broker with stock settings, the scheduler on, and policies for a few names."""
 
     @classmethod
     def install(cls) -> str:

@@ -29,7 +29,7 @@ public final class AcknowledgementChecks {
         Jms.receive(consumer);
         Jms.receive(consumer).acknowledge();
         Jms.receive(consumer);
-        close(session);
+        Jms.close(session);
         Check.equal(List.of("2*", "3", "4"), Jms.drain());
     }
 
@@ -41,7 +41,7 @@ public final class AcknowledgementChecks {
         Message second = Jms.receive(consumer);
         Jms.receive(consumer);
         second.acknowledge();
-        close(session);
+        Jms.close(session);
         Check.equal(List.of("0*", "2*"), Jms.drain());
     }
 
@@ -59,7 +59,7 @@ public final class AcknowledgementChecks {
         for (int count = 1; count <= 3; count++) {
             Session session = Jms.session("", Session.CLIENT_ACKNOWLEDGE);
             Check.equal(count, Jms.receive(session.createConsumer(Jms.QUEUE)).getIntProperty("JMSXDeliveryCount"));
-            close(session);
+            Jms.close(session);
         }
     }
 
@@ -97,12 +97,6 @@ public final class AcknowledgementChecks {
         Check.equal(Check.numbers(0, 32), Jms.take(consumer(connection, mode), 32));
         connection.close();
         Check.equal(Check.numbers(32, 35), Jms.drain());
-    }
-
-    /** Client 5.9.0 says what it saw only when a session closes, and waits only when a connection does. */
-    private static void close(Session session) throws JMSException {
-        session.close();
-        ((ActiveMQSession) session).getConnection().close();
     }
 
     private static MessageConsumer consumer(Connection connection, int mode) throws JMSException {

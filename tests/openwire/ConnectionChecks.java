@@ -7,7 +7,7 @@ import javax.jms.Session;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.transport.tcp.TcpTransport;
 
-/** Client ids and keep-alives. */
+/** Negotiation, client ids and keep-alives. */
 public final class ConnectionChecks {
     public void clientIdIsRefusedWhileInUse() throws JMSException {
         Connection first = identified();
@@ -27,10 +27,27 @@ public final class ConnectionChecks {
         Jms.send(connection.createSession(false, Session.AUTO_ACKNOWLEDGE), Jms.QUEUE, List.of("0"));
     }
 
+    public void offeredWireVersionIsUsed() throws JMSException {
+        TcpTransport link = Jms.connection(Jms.session()).getTransport().narrow(TcpTransport.class);
+        String offer = Jms.TEST_OPTIONS.replaceAll("wireFormat.version=(\\d+).*", "$1");
+        int version = link.getWireFormat().getVersion();
+        Check.that(offer.isEmpty() ? version >= 10 : version == Integer.parseInt(offer), "version " + version);
+    }
+
+    public void clientIdIsFreedWhenItsLinkIsLost() throws Exception {
+        Jms.sever(identified().createSession(false, Session.AUTO_ACKNOWLEDGE));
+        Check.eventually("the client id", () -> {
+            try {
+                return identified() != null;
+            } catch (InvalidClientIDException e) {
+                return false;
+            }
+        });
+    }
+
     private static Connection identified() throws JMSException {
         Connection connection = Jms.factory("").createConnection();
         connection.setClientID(Check.NAME);
-        connection.start();
-        return connection;
+        return Jms.start(connection);
     }
 }

@@ -12,6 +12,8 @@ import javax.jms.ObjectMessage;
 import javax.jms.Session;
 import javax.jms.StreamMessage;
 import javax.jms.TextMessage;
+import org.apache.activemq.ActiveMQConnectionFactory;
+import org.apache.activemq.command.ActiveMQMessage;
 
 /** Messages reach a consumer as they were sent. */
 public final class MessageChecks {
@@ -59,8 +61,30 @@ public final class MessageChecks {
         Check.equal(headers(sent), headers(Jms.receive(consumer)));
     }
 
+    public void messageCrossesToAndFromTheNewestWireVersion() throws JMSException {
+        open("");
+        Session newest = Jms.start(new ActiveMQConnectionFactory("tcp://" + Check.ADDRESS).createConnection())
+                .createSession(false, Session.AUTO_ACKNOWLEDGE);
+        Message sent = Jms.send(newest, Jms.QUEUE, "there", VALUES);
+        Message received = Jms.receive(consumer);
+        Check.equal(sent.getJMSMessageID(), received.getJMSMessageID());
+        Check.equal(VALUES.get("string"), received.getStringProperty("string"));
+
+        sent = Jms.send(session, Jms.queue("back"), "back");
+        received = Jms.receive(newest.createConsumer(Jms.queue("back")));
+        Check.equal(sent.getJMSMessageID(), received.getJMSMessageID());
+        Check.equal("back", Jms.text(received));
+    }
+
+    public void brokerStampsWhenAMessageCameAndWent() throws JMSException {
+        open("");
+        ActiveMQMessage message = (ActiveMQMessage) roundTrip(session.createMessage());
+        List<Long> times = List.of(message.getJMSTimestamp(), message.getBrokerInTime(), message.getBrokerOutTime(),
+                System.currentTimeMillis());
+        Check.equal(times.stream().sorted().toList(), times);
+    }
+
     private void open(String options) throws JMSException {
-        System.setProperty("org.apache.activemq.SERIALIZABLE_PACKAGES", "java.lang,java.util");
         session = Jms.session(options, Session.AUTO_ACKNOWLEDGE);
         consumer = session.createConsumer(Jms.QUEUE);
     }

@@ -4,8 +4,6 @@ import java.util.Map;
 import javax.jms.JMSException;
 import javax.jms.MessageConsumer;
 import javax.jms.Session;
-import javax.jms.Topic;
-import org.apache.activemq.command.ActiveMQTopic;
 
 /** Non-durable subscribers. */
 public final class TopicChecks {
@@ -19,12 +17,12 @@ public final class TopicChecks {
         Session session = Jms.session();
         Map<String, MessageConsumer> subscribers = new HashMap<>();
         for (String pattern : matches.keySet()) {
-            subscribers.put(pattern, session.createConsumer(topic(pattern)));
+            subscribers.put(pattern, session.createConsumer(Jms.topic(pattern)));
         }
         for (String name : topics) {
-            Jms.send(session, topic(name), List.of(name));
+            Jms.send(session, Jms.topic(name), List.of(name));
         }
-        Jms.send(session, topic("a.b"), List.of(Jms.END));
+        Jms.send(session, Jms.topic("a.b"), List.of(Jms.END));
         for (String pattern : matches.keySet()) {
             Check.equal(matches.get(pattern), Jms.takeUntilEnd(subscribers.get(pattern)));
         }
@@ -32,9 +30,9 @@ public final class TopicChecks {
 
     public void wildcardSubscriberSeesTheTopicSentTo() throws JMSException {
         Session session = Jms.session();
-        MessageConsumer subscriber = session.createConsumer(topic(">"));
-        Jms.send(session, topic("a.b"), List.of("0"));
-        Check.equal(topic("a.b"), Jms.receive(subscriber).getJMSDestination());
+        MessageConsumer subscriber = session.createConsumer(Jms.topic(">"));
+        Jms.send(session, Jms.topic("a.b"), List.of("0"));
+        Check.equal(Jms.topic("a.b"), Jms.receive(subscriber).getJMSDestination());
     }
 
     public void topicIsApartFromTheQueueOfTheSameName() throws JMSException {
@@ -44,7 +42,13 @@ public final class TopicChecks {
         Check.equal(List.of("0"), Jms.drain());
     }
 
-    private static Topic topic(String suffix) {
-        return new ActiveMQTopic(Check.NAME + "." + suffix);
+    public void noLocalLeavesOutTheConnectionsOwnMessages() throws JMSException {
+        Session session = Jms.session();
+        MessageConsumer foreignOnly = session.createConsumer(Jms.TOPIC, null, true);
+        MessageConsumer all = session.createConsumer(Jms.TOPIC);
+        Jms.send(Jms.connection(session).createSession(false, Session.AUTO_ACKNOWLEDGE), Jms.TOPIC, "own");
+        Jms.send(Jms.session(), Jms.TOPIC, List.of("foreign", Jms.END));
+        Check.equal(List.of("foreign"), Jms.takeUntilEnd(foreignOnly));
+        Check.equal(List.of("own", "foreign"), Jms.takeUntilEnd(all));
     }
 }

@@ -15,7 +15,7 @@ public final class Check {
     static final String ADDRESS = System.getProperty("address");
     /** A destination name that belongs to this test. */
     static final String NAME = System.getProperty("name");
-    static final long TIMEOUT_MS = 60_000;
+    static final long TIMEOUT_MS = Long.getLong("timeout", 60_000);
 
     /** Code that is expected to fail. */
     interface Action {
