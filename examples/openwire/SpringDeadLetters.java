@@ -10,7 +10,11 @@ import org.springframework.jms.listener.SessionAwareMessageListener;
 import org.springframework.jms.listener.SimpleMessageListenerContainer;
 import org.springframework.remoting.support.RemoteInvocation;
 
-/** Consumes ActiveMQ.DLQ until Enter is pressed, and prints what each message was and why it died. Argument: HOST:PORT. */
+/**
+ * Consumes ActiveMQ.DLQ until Enter is pressed, and prints what each message was and why it died.
+ *
+ * <p>Argument: HOST:PORT.
+ */
 public final class SpringDeadLetters {
     private SpringDeadLetters() {}
 

@@ -16,7 +16,7 @@ public final class SpringPublish {
     private SpringPublish() {}
 
     public static void main(String[] args) throws JMSException {
-        SingleConnectionFactory factory = new SingleConnectionFactory(new ActiveMQConnectionFactory("tcp://" + args[0]));
+        var factory = new SingleConnectionFactory(new ActiveMQConnectionFactory("tcp://" + args[0]));
         JmsTemplate template = new JmsTemplate(factory);
         template.setPubSubDomain(true);
         template.setExplicitQosEnabled(true);

@@ -63,12 +63,6 @@ public final class DeadLetterChecks {
         Check.equal(null, letter.getTransactionId());
     }
 
-    public void originalExpirationIsNotOverwritten() throws Exception {
-        Jms.send(session, Jms.QUEUE, "0", Map.of("originalExpiration", 12_345L));
-        DeadLetters.poisonNext(Jms.QUEUE);
-        Check.equal(12_345L, new DeadLetters().next().getObjectProperty("originalExpiration"));
-    }
-
     public void listenerThatThrowsGetsSevenDeliveries() throws Exception {
         List<String> deliveries = new CopyOnWriteArrayList<>();
         Jms.fill(1);

@@ -33,8 +33,8 @@ public final class RefusalChecks {
     @PlaitmqOnly("ActiveMQ's scheduler takes commands on this topic")
     public void schedulerManagementIsRefused() throws JMSException {
         Topic management = new ActiveMQTopic("ActiveMQ.Scheduler.Management");
-        Check.eachFails(Map.of("browse", () -> Jms.send(session, management, "", Map.of("AMQ_SCHEDULER_ACTION", "BROWSE"))),
-                JMSException.class);
+        Map<String, String> browse = Map.of("AMQ_SCHEDULER_ACTION", "BROWSE");
+        Check.eachFails(Map.of("browse", () -> Jms.send(session, management, "", browse)), JMSException.class);
         Jms.roundTrip(session);
     }
 }

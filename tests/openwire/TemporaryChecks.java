@@ -118,6 +118,7 @@ public final class TemporaryChecks {
     }
 
     private static void awaitKnown(Session watcher, Destination temporary, boolean known) throws Exception {
-        Check.eventually("an advisory", () -> Jms.connection(watcher).isDeleted((ActiveMQDestination) temporary) != known);
+        Check.eventually("an advisory",
+                () -> Jms.connection(watcher).isDeleted((ActiveMQDestination) temporary) != known);
     }
 }

@@ -1,4 +1,5 @@
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import javax.jms.JMSException;
 import javax.jms.MessageConsumer;
@@ -124,9 +125,10 @@ public final class XaChecks {
                 action.run();
                 Check.that(false, "an unknown branch was accepted");
             } catch (XAException e) {
-                // Client 5.9.0 does not read the code out of the message.
                 Check.that(e.getMessage().endsWith("xaErrorCode:" + XAException.XAER_NOTA), e.getMessage());
-                Check.that(e.errorCode == XAException.XAER_NOTA || e.errorCode == 0, "code " + e.errorCode);
+                // Client 5.9.0 does not read the code out of the message.
+                boolean oldest = Jms.connection(session).getMetaData().getProviderVersion().equals("5.9.0");
+                Check.equal(oldest ? XAException.XAER_RMERR : XAException.XAER_NOTA, e.errorCode);
             }
         }
     }
