@@ -10,7 +10,6 @@ import org.apache.activemq.command.ActiveMQTopic;
 
 /** Deep backlogs. They take seconds and ask nothing special of the client, so one version of it runs them. */
 public final class BacklogChecks {
-    @PlaitmqOnly("ActiveMQ shows a browser only the first 400 messages")
     public void browserSeesThousands() throws JMSException {
         Jms.fill(Jms.QUEUE, 5000);
         List<String> seen = Jms.browse(Jms.session(), Jms.QUEUE, null);
