@@ -4,6 +4,7 @@ import json
 import socket
 import struct
 from collections.abc import Mapping
+from pathlib import Path
 
 from harness import java
 from harness.brokers.base import Broker
@@ -14,7 +15,14 @@ _OPENED = ["java.lang", "java.nio", "sun.nio.ch", "jdk.internal.ref"]
 
 
 class RocketMq(Broker):
-    """One master that syncs before it answers. Call `harness.network.isolate` first."""
+    """One master that syncs before it answers. Call `harness.network.isolate` first.
+
+    `settings` are further lines of the broker's properties file.
+    """
+
+    def __init__(self, directory: Path, settings: Mapping[str, object] | None = None) -> None:
+        super().__init__(directory)
+        self._settings = settings or {}
 
     @classmethod
     def install(cls) -> str:
@@ -35,6 +43,10 @@ class RocketMq(Broker):
             "enablePropertyFilter": "true",
             "mappedFileSizeCommitLog": 64 << 20,
             "diskMaxUsedSpaceRatio": 95,
+            "traceTopicEnable": "true",
+            # By default a send that waits 200 ms on a busy machine fails.
+            "waitTimeMillsInSendQueue": 20_000,
+            **self._settings,
         }
         self._serve("broker.BrokerStartup", "The broker[", self.ports.rocketmq, settings)
         wait_until(self._is_registered, "the broker to register with its name server", 60)

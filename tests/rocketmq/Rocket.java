@@ -19,7 +19,7 @@ import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.message.MessageQueue;
 
-/** Shorthand for the RocketMQ checks. The topic and every group bear the test's name. */
+/** Shorthand for the RocketMQ checks. Unless named, the topic and the group bear the test's name. */
 final class Rocket {
     static final String TOPIC = Check.NAME;
     static final int QUEUES = 4;
@@ -60,12 +60,16 @@ final class Rocket {
         return result;
     }
 
-    /** The topic's queues in order, once the name server knows them. */
     static List<MessageQueue> queues(DefaultMQProducer producer) throws Exception {
+        return queues(producer, TOPIC);
+    }
+
+    /** The topic's queues in order, once the name server knows them. */
+    static List<MessageQueue> queues(DefaultMQProducer producer, String topic) throws Exception {
         List<MessageQueue> queues = new ArrayList<>();
         Check.eventually("the topic's route", () -> {
             try {
-                return queues.addAll(producer.fetchPublishMessageQueues(TOPIC));
+                return queues.addAll(producer.fetchPublishMessageQueues(topic));
             } catch (MQClientException notYet) {
                 return false;
             }
@@ -76,6 +80,12 @@ final class Rocket {
     static DefaultMQPushConsumer pushConsumer(String group) {
         DefaultMQPushConsumer consumer = configure(new DefaultMQPushConsumer(group));
         consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
+        return consumer;
+    }
+
+    static DefaultMQPushConsumer broadcasting(DefaultMQPushConsumer consumer) {
+        // The enum is in another package in 4.x, so it cannot be named.
+        consumer.setMessageModel(Enum.valueOf(consumer.getMessageModel().getDeclaringClass(), "BROADCASTING"));
         return consumer;
     }
 
@@ -90,9 +100,13 @@ final class Rocket {
         return received;
     }
 
-    /** Starts a consumer of `queues` that commits only when told to. */
     static DefaultLitePullConsumer pullConsumer(List<MessageQueue> queues) throws MQClientException {
-        DefaultLitePullConsumer consumer = configure(new DefaultLitePullConsumer(Check.NAME));
+        return pullConsumer(Check.NAME, queues);
+    }
+
+    /** Starts a consumer of `queues` that commits only when told to. */
+    static DefaultLitePullConsumer pullConsumer(String group, List<MessageQueue> queues) throws MQClientException {
+        DefaultLitePullConsumer consumer = configure(new DefaultLitePullConsumer(group));
         consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
         consumer.setAutoCommit(false);
         consumer.setPullBatchSize(5);

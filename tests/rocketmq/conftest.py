@@ -1,8 +1,87 @@
+import json
 from contextlib import ExitStack
 
 import pytest
 
+from harness.brokers import RocketMq
+from harness.clients import client_command
+from harness.network import HOST
+from harness.process import Process
+from tests.support.java import TESTS
 from tests.support.rocketmq import Reply, Request, RocketWire
+
+
+def peer_settings(flags):
+    """RocketMQ's equivalent of flags for `plaitmq serve`, whose times must be whole seconds."""
+    values = dict(zip(flags[::2], flags[1::2], strict=True))
+    interval_ms = int(values.pop("--rocketmq-check-interval").removesuffix("s")) * 1000
+    settings = {
+        "messageDelayLevel": values.pop("--rocketmq-delay-levels"),
+        "transactionCheckInterval": interval_ms,
+        "transactionTimeOut": interval_ms,
+        # It checks back on a decided message until it has written the decision down.
+        "transactionOpBatchInterval": 50,
+    }
+    assert not values, "RocketMQ has no equivalent"
+    return settings
+
+
+@pytest.fixture(scope="session")
+def peer_with(tmp_path_factory):
+    """One shared peer for each list of flags."""
+    peers = {}
+    with ExitStack() as stack:
+
+        def running(*flags):
+            if flags not in peers or not peers[flags].process.running:
+                peer = RocketMq(tmp_path_factory.mktemp("rocketmq"), peer_settings(flags))
+                peers[flags] = stack.enter_context(peer)
+            return peers[flags]
+
+        yield running
+
+
+@pytest.fixture
+def broker(request, flags, peer_with):
+    if request.config.option.peer and flags:
+        return peer_with(*flags)
+    return request.getfixturevalue("broker")
+
+
+@pytest.fixture
+def run_checks(request, broker, library, name, tmp_path, subtests):
+    """Runs Java checks side by side in one JVM, and reports each as a subtest."""
+
+    def run(checks, *options, directory="."):
+        folders = {TESTS / "rocketmq", TESTS / "rocketmq" / directory}
+        sources = sorted(source for folder in folders for source in folder.glob("*.java"))
+        properties = {
+            "address": f"{HOST}:{broker.ports.name_server}",
+            "broker": f"{HOST}:{broker.ports.rocketmq}",
+            "name": name,
+            "library": library,
+            # RocketMQ makes a retry topic late, and a client would look again only after 20 s.
+            "rocketmq.client.rebalance.waitInterval": 1000,
+        }
+        arguments = [*options, *(f"-D{key}={value}" for key, value in properties.items())]
+        arguments += ["Check", "Suite.run", " ".join(checks)]
+        command = client_command(
+            library, [TESTS / "support/Check.java", *sources], tmp_path, *arguments
+        )
+        suite = Process("suite", command, tmp_path)
+        request.addfinalizer(suite.kill)
+        status = suite.wait(200)
+        passed = suite.lines("passed ")
+        for check in checks:
+            with subtests.test(check):
+                if check not in passed:
+                    pytest.fail("\n".join(suite.lines(f"failed {check} ")), pytrace=False)
+        if status != 0:
+            raise suite.failure("failed")
+        # The directory with the clients' logs is kept only if the test itself fails.
+        assert len(passed) == len(checks) > 0
+
+    return run
 
 
 @pytest.fixture
@@ -19,3 +98,24 @@ def wire(connect):
     assert wire.send(b"first").code == Reply.SUCCESS
     wire.wait_for_offset(Request.MAX_OFFSET, 1)
     return wire
+
+
+@pytest.fixture
+def member(connect, wire):
+    """Opens connections that have joined the group."""
+
+    def join(client_id, tags="*"):
+        member = connect()
+        member.join(client_id, tags)
+        return member
+
+    return join
+
+
+@pytest.fixture
+def locking(broker, name, wire):
+    """Makes the body of a request to lock or unlock the queue."""
+    with RocketWire(broker.ports.name_server, name) as name_server:
+        route = json.loads(name_server.call(Request.ROUTE, topic="TBW102").body)
+    queues = [{**wire.queue, "brokerName": route["brokerDatas"][0]["brokerName"]}]
+    return lambda owner: json.dumps({**wire.group, "clientId": owner, "mqSet": queues}).encode()

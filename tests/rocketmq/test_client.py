@@ -1,16 +1,29 @@
+"""The Java client. Each file of checks runs in one JVM."""
+
 import pytest
 
-from harness.clients import LIBRARIES
-from tests.support.java import checks_in
+from tests.support.rocketmq import QUICK_TIMERS, checks_by_class
 
-pytestmark = pytest.mark.parametrize("library", LIBRARIES["rocketmq"])
-
-
-@pytest.mark.parametrize("check", checks_in("rocketmq"))
-def test_java_client(client, check):
-    client.run(check)
+CHECKS = checks_by_class("rocketmq")
+CLIENTS = [("rocketmq-4.9", "JSON"), ("rocketmq-5.3", "JSON"), ("rocketmq-5.5", "ROCKETMQ")]
 
 
-@pytest.mark.plaitmq_only("RocketMQ supports these")
-def test_unsupported_features_are_refused(client):
-    client.run("Unsupported.eachIsRefused")
+@pytest.fixture
+def flags():
+    return QUICK_TIMERS
+
+
+@pytest.mark.parametrize(("library", "headers"), CLIENTS)
+@pytest.mark.parametrize("subject", CHECKS)
+def test_java_client(run_checks, subject, headers):
+    run_checks(CHECKS[subject], f"-Drocketmq.serialize.type={headers}")
+
+
+@pytest.mark.parametrize("library", ["rocketmq-4.9"])
+def test_binary_headers_of_the_older_client(run_checks):
+    run_checks(CHECKS["SendChecks"], "-Drocketmq.serialize.type=ROCKETMQ")
+
+
+@pytest.mark.parametrize("library", ["rocketmq-5.3", "rocketmq-5.5"])
+def test_broker_assigns_queues_to_consumers_that_ask(run_checks):
+    run_checks(["Assignment.brokerSharesOutTheQueues"])
