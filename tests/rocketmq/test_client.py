@@ -6,6 +6,8 @@ from tests.support.rocketmq import QUICK_TIMERS, checks_by_class
 
 CHECKS = checks_by_class("rocketmq")
 CLIENTS = [("rocketmq-4.9", "JSON"), ("rocketmq-5.3", "JSON"), ("rocketmq-5.5", "ROCKETMQ")]
+# Its blocking request reports a timeout as soon as the broker has stored the request.
+CLIENT_BUGS = {("rocketmq-5.3", "RequestChecks.requestReturnsTheReply")}
 
 
 @pytest.fixture
@@ -15,8 +17,9 @@ def flags():
 
 @pytest.mark.parametrize(("library", "headers"), CLIENTS)
 @pytest.mark.parametrize("subject", CHECKS)
-def test_java_client(run_checks, subject, headers):
-    run_checks(CHECKS[subject], f"-Drocketmq.serialize.type={headers}")
+def test_java_client(run_checks, library, subject, headers):
+    checks = [check for check in CHECKS[subject] if (library, check) not in CLIENT_BUGS]
+    run_checks(checks, f"-Drocketmq.serialize.type={headers}")
 
 
 @pytest.mark.parametrize("library", ["rocketmq-4.9"])

@@ -83,7 +83,8 @@ func TestFailuresAreRetriedAndEndAsADeadLetter(t *testing.T) {
 func TestOrderlyFailureBlocksItsQueueUntilItIsADeadLetter(t *testing.T) {
 	s := begin(t)
 	s.send(s.message("bad"), s.message("next"))
-	s.expect(s.listen(subscription{orderly: true}), "bad 0", "bad 1", "bad 2", "next 0")
+	// Go tries once more than Java does.
+	s.expect(s.listen(subscription{orderly: true}), "bad 0", "bad 1", "bad 2", "bad 3", "next 0")
 	expectDeadLetter(s)
 }
 
@@ -103,7 +104,10 @@ func (decider) ExecuteLocalTransaction(message *primitive.Message) primitive.Loc
 	}[string(message.Body)]
 }
 
-func (decider) CheckLocalTransaction(*primitive.MessageExt) primitive.LocalTransactionState {
+func (decider) CheckLocalTransaction(message *primitive.MessageExt) primitive.LocalTransactionState {
+	if string(message.Body) != "undecided" {
+		return primitive.UnknowState
+	}
 	return primitive.CommitMessageState
 }
 

@@ -9,6 +9,7 @@ import org.apache.rocketmq.spring.annotation.RocketMQMessageListener;
 import org.apache.rocketmq.spring.annotation.RocketMQTransactionListener;
 import org.apache.rocketmq.spring.annotation.SelectorType;
 import org.apache.rocketmq.spring.core.RocketMQListener;
+import org.apache.rocketmq.spring.core.RocketMQLocalRequestCallback;
 import org.apache.rocketmq.spring.core.RocketMQLocalTransactionListener;
 import org.apache.rocketmq.spring.core.RocketMQLocalTransactionState;
 import org.apache.rocketmq.spring.core.RocketMQReplyListener;
@@ -52,7 +53,20 @@ public final class SpringChecks {
     }
 
     public void requestGetsTheListenersReturnValue() throws Exception {
-        Check.equal("re: 问", template.sendAndReceive(TOPIC + ":ask", "问", String.class, Check.TIMEOUT_MS));
+        // The starter comes with a 5.3 client, whose blocking request never waits for the reply.
+        BlockingQueue<Object> outcomes = new LinkedBlockingQueue<>();
+        template.sendAndReceive(TOPIC + ":ask", "问", new RocketMQLocalRequestCallback<String>() {
+            @Override
+            public void onSuccess(String reply) {
+                outcomes.add(reply);
+            }
+
+            @Override
+            public void onException(Throwable failure) {
+                outcomes.add(failure);
+            }
+        }, Check.TIMEOUT_MS);
+        Check.equal("re: 问", Check.next(outcomes));
     }
 
     public void transactionsEndAsTheirListenerSays() throws Exception {
