@@ -12,17 +12,18 @@ from tests.support.rocketmq import Reply, Request, RocketWire
 
 
 def peer_settings(flags):
-    """RocketMQ's equivalent of flags for `plaitmq serve`, whose times must be whole seconds."""
-    values = dict(zip(flags[::2], flags[1::2], strict=True))
-    interval_ms = int(values.pop("--rocketmq-check-interval").removesuffix("s")) * 1000
-    settings = {
-        "messageDelayLevel": values.pop("--rocketmq-delay-levels"),
-        "transactionCheckInterval": interval_ms,
-        "transactionTimeOut": interval_ms,
-        # It checks back on a decided message until it has written the decision down.
-        "transactionOpBatchInterval": 50,
-    }
-    assert not values, "RocketMQ has no equivalent"
+    """RocketMQ's equivalent of flags for `plaitmq serve`."""
+    settings = {}
+    for flag, value in zip(flags[::2], flags[1::2], strict=True):
+        if flag == "--rocketmq-delay-levels":
+            settings["messageDelayLevel"] = value
+        elif flag == "--rocketmq-check-interval":
+            interval_ms = int(value.removesuffix("ms").replace("s", "000"))
+            settings |= {"transactionCheckInterval": interval_ms, "transactionTimeOut": interval_ms}
+            # It checks back on a decided message until it has written the decision down.
+            settings["transactionOpBatchInterval"] = 50
+        else:
+            pytest.fail(f"RocketMQ has nothing like {flag}")
     return settings
 
 

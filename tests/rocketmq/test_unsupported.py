@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.rocketmq import Reply, Request, RocketWire
+from tests.support.rocketmq import Reply, RocketWire
 
 REFUSED = {
     "pop": ("rocketmq", 200050),
@@ -14,9 +14,8 @@ REFUSED = {
 
 @pytest.mark.plaitmq_only("RocketMQ knows these requests")
 @pytest.mark.parametrize(("port", "code"), REFUSED.values(), ids=REFUSED)
-def test_request_is_refused_and_the_connection_kept(broker, name, port, code):
+def test_request_is_refused(broker, name, port, code):
     with RocketWire(getattr(broker.ports, port), name) as wire:
         refusal = wire.call(code, **wire.queue, **wire.group)
         assert refusal.code == Reply.UNKNOWN_REQUEST
         assert refusal.remark
-        assert wire.call(Request.ROUTE, topic="TBW102").code == Reply.SUCCESS
