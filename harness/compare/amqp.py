@@ -1,29 +1,26 @@
-"""Runs the AMQP workloads on plaitmq and on RabbitMQ, and prints a Markdown table.
+"""The AMQP suite: `plaitmq bench` on plaitmq and on RabbitMQ.
 
 Every run has a broker to itself, on a fresh data directory. The brokers take turns, so that
 noise on the machine falls on both.
 """
 
-import argparse
 import bisect
 import json
 import os
-import signal
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from harness.brokers import Broker, Plaitmq, RabbitMq
+from harness.brokers import Broker, Plaitmq
+from harness.compare.amqp_workloads import WORKLOADS, Workload
+from harness.compare.suite import Settings, Suite, fresh_broker
 from harness.network import HOST
-from harness.paths import ROOT, TARGET
-from harness.process import HarnessError, Process, require
-from harness.workloads import WORKLOADS, Workload
+from harness.process import HarnessError, Process
 
+_DEFAULT_RUNS = 2
 _SAMPLE_INTERVAL_SECONDS = 0.1
 # Beyond its duration, a run needs time to set up, warm up and drain.
 _RUN_ALLOWANCE_SECONDS = 180
@@ -103,22 +100,6 @@ def measure(broker: Broker, workload: Workload, seconds: float) -> Result:
     return result
 
 
-def compare(
-    workload: Workload, kinds: Sequence[type[Broker]], runs: int, seconds: float
-) -> list[Result]:
-    """The mean result of each kind of broker."""
-    results: dict[type[Broker], list[Result]] = {kind: [] for kind in kinds}
-    for _ in range(runs):
-        for kind in kinds:
-            # Under target/, because the system's temporary directory may be in memory.
-            with (
-                tempfile.TemporaryDirectory(prefix="compare-", dir=TARGET) as directory,
-                kind(Path(directory)) as broker,
-            ):
-                results[kind].append(measure(broker, workload, seconds))
-    return [Result.mean(each) for each in results.values()]
-
-
 def cells(workload: Workload, result: Result | None) -> list[str]:
     if result is None:
         return ["", ""]
@@ -128,10 +109,10 @@ def cells(workload: Workload, result: Result | None) -> list[str]:
     return [f"{result.messages_per_second:,.0f} {workload.unit}/s", cpu]
 
 
-def row(workload: Workload, ours: Result, peer: Result | None = None) -> list[str]:
+def row(workload: Workload, ours: Result | None, peer: Result | None) -> list[str]:
     form = "1/{}" if workload.judged_by_latency else "{}x"
     ratio = met = ""
-    if peer is not None:
+    if ours is not None and peer is not None:
         if workload.judged_by_latency:
             advantage = peer.p99_ms / ours.p99_ms
         else:
@@ -142,59 +123,33 @@ def row(workload: Workload, ours: Result, peer: Result | None = None) -> list[st
     return [workload.description, *figures, ratio, form.format(workload.target), met]
 
 
-def print_table(rows: Sequence[Sequence[str]]) -> None:
-    cpu = "CPU per message"
-    heading = ["Workload", "plaitmq", cpu, "RabbitMQ", cpu, "Ratio", "Target", "Met"]
-    alignment = ["---"] + ["---:"] * (len(heading) - 1)
-    for line in [heading, alignment, *rows]:
-        print(f"| {' | '.join(line)} |")
+class AmqpSuite(Suite):
+    name = "amqp"
+    brokers = ("plaitmq", "rabbitmq")
 
+    def __init__(self) -> None:
+        self._rows: list[list[str]] = []
 
-def parse_arguments() -> argparse.Namespace:
-    names = [workload.name for workload in WORKLOADS]
-    parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
-    parser.add_argument(
-        "workloads", nargs="*", metavar="WORKLOAD", help=f"{', '.join(names)} (default: all)"
-    )
-    parser.add_argument(
-        "--duration", type=float, default=6, metavar="SECONDS", help="of each run (default: 6)"
-    )
-    parser.add_argument(
-        "--runs", type=int, default=2, metavar="N", help="runs to average (default: 2)"
-    )
-    parser.add_argument("--no-peer", action="store_true", help="run plaitmq only")
-    arguments = parser.parse_args()
-    if unknown := [name for name in arguments.workloads if name not in names]:
-        parser.error(f"no workload is named {unknown[0]}: choose from {', '.join(names)}")
-    if arguments.runs < 1 or arguments.duration <= 0:
-        parser.error("--runs and --duration must be more than 0")
-    return arguments
+    def workload_names(self) -> list[str]:
+        return [workload.name for workload in WORKLOADS]
 
-
-def main() -> None:
-    arguments = parse_arguments()
-    # Unwinding is what stops the brokers, which run in process groups of their own.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    kinds: list[type[Broker]] = [Plaitmq] if arguments.no_peer else [Plaitmq, RabbitMq]
-    rows = []
-    try:
-        cargo = require("cargo", "install Rust from rustup.rs")
-        if subprocess.call([cargo, "build", "--release", "--bin", "plaitmq"], cwd=ROOT) != 0:
-            raise HarnessError("the build failed")
-        for kind in kinds:
-            kind.install()
+    def run(self, names: Sequence[str], settings: Settings) -> None:
         for workload in WORKLOADS:
-            if workload.name in arguments.workloads or not arguments.workloads:
-                results = compare(workload, kinds, arguments.runs, arguments.duration)
-                rows.append(row(workload, *results))
-    except HarnessError as error:
-        sys.exit(f"error: {error}")
-    except KeyboardInterrupt:
-        sys.exit("interrupted")
-    finally:
-        if rows:
-            print_table(rows)
+            if workload.name in names:
+                means = self._compare(workload, settings)
+                self._rows.append(row(workload, *map(means.get, self.brokers)))
 
+    def table(self) -> list[list[str]]:
+        cpu = "CPU per message"
+        return [
+            ["Workload", "plaitmq", cpu, "RabbitMQ", cpu, "Ratio", "Target", "Met"],
+            *self._rows,
+        ]
 
-if __name__ == "__main__":
-    main()
+    def _compare(self, workload: Workload, settings: Settings) -> dict[str, Result]:
+        results: dict[str, list[Result]] = {name: [] for name in self.chosen_brokers(settings)}
+        for _ in range(settings.runs or _DEFAULT_RUNS):
+            for name, runs in results.items():
+                with fresh_broker(name) as broker:
+                    runs.append(measure(broker, workload, settings.seconds))
+        return {name: Result.mean(runs) for name, runs in results.items()}

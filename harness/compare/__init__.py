@@ -1,0 +1,1 @@
+"""Measures plaitmq beside the brokers that it replaces."""

@@ -1,0 +1,50 @@
+import java.io.IOException;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Locale;
+
+/** The counters at one moment. Two of them make a result. */
+record Sample(long nanos, long deliveries, long brokerCpuNanos, long clientCpuNanos, long compilerNanos) {
+    static Sample take(long deliveries, ProcessHandle broker) throws IOException {
+        return new Sample(System.nanoTime(), deliveries, cpuNanos(broker), cpuNanos(ProcessHandle.current()),
+                compilerNanos(broker) + compilerNanos(ProcessHandle.current()));
+    }
+
+    /** How many cores the just-in-time compilers of client and broker have kept busy. */
+    double compilerCoresSince(Sample start) {
+        return (double) (compilerNanos - start.compilerNanos) / (nanos - start.nanos);
+    }
+
+    String jsonSince(Sample start) {
+        return String.format(Locale.ROOT,
+                "{\"seconds\": %f, \"deliveries\": %d, \"broker_cpu_seconds\": %f, \"client_cpu_seconds\": %f,"
+                        + " \"compiler_cores\": %f, \"cores\": %d}",
+                (nanos - start.nanos) / 1e9, deliveries - start.deliveries,
+                (brokerCpuNanos - start.brokerCpuNanos) / 1e9, (clientCpuNanos - start.clientCpuNanos) / 1e9,
+                compilerCoresSince(start), Runtime.getRuntime().availableProcessors());
+    }
+
+    private static long cpuNanos(ProcessHandle process) {
+        return process.info().totalCpuDuration().orElseThrow().toNanos();
+    }
+
+    private static long compilerNanos(ProcessHandle process) throws IOException {
+        long nanos = 0;
+        try (DirectoryStream<Path> threads = Files.newDirectoryStream(Path.of("/proc/" + process.pid(), "task"))) {
+            for (Path thread : threads) {
+                nanos += nanosIfCompiler(thread);
+            }
+        }
+        return nanos;
+    }
+
+    private static long nanosIfCompiler(Path thread) {
+        try {
+            boolean compiler = Files.readString(thread.resolve("comm")).contains("CompilerThre");
+            return compiler ? Long.parseLong(Files.readString(thread.resolve("schedstat")).split(" ")[0]) : 0;
+        } catch (IOException threadEnded) {
+            return 0;
+        }
+    }
+}
