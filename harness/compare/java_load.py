@@ -31,8 +31,8 @@ class Result:
     # Shares of all the machine's cores.
     broker_share: float
     client_share: float
-    # Near 0 once the client, and a Java broker, are warm.
-    compiler_cores: float
+    # Of the CPU time of both. Near 0 once the client, and a Java broker, are warm.
+    compiler_share: float
 
     @staticmethod
     def mean(results: Sequence["Result"]) -> "Result":
@@ -80,7 +80,7 @@ class JavaLoad:
             1e6 * report["broker_cpu_seconds"] / report["deliveries"],
             report["broker_cpu_seconds"] / core_seconds,
             report["client_cpu_seconds"] / core_seconds,
-            report["compiler_cores"],
+            report["compiler_share"],
         )
 
     def _catch_up(self, workload: Workload) -> dict[str, float]:

@@ -59,7 +59,7 @@ class _JavaSuite(Suite):
                     f"{workload.name} on {name}: {_rate(workload, result)}, {_cpu(result)} each;"
                     f" of the machine, broker {result.broker_share:.0%}"
                     f" and client {result.client_share:.0%};"
-                    f" compilers {result.compiler_cores:.2f} cores",
+                    f" {result.compiler_share:.0%} of that compiling",
                     file=sys.stderr,
                 )
 

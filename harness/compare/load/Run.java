@@ -12,7 +12,7 @@ final class Run {
     private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
     private static final int STALL_SECONDS = 30;
     private static final int WARM_UP_STEPS_MAX = 15;
-    private static final double QUIET_COMPILER_CORES = 0.15;
+    private static final double QUIET_COMPILER_SHARE = 0.1;
 
     private final Options options;
     private final ProcessHandle broker;
@@ -60,7 +60,7 @@ final class Run {
         for (int step = 0; step < WARM_UP_STEPS_MAX; step++) {
             Sample start = sample();
             sleep(options.warmUpSeconds());
-            if (sample().compilerCoresSince(start) < QUIET_COMPILER_CORES) {
+            if (sample().compilerShareSince(start) < QUIET_COMPILER_SHARE) {
                 return;
             }
         }

@@ -11,18 +11,19 @@ record Sample(long nanos, long deliveries, long brokerCpuNanos, long clientCpuNa
                 compilerNanos(broker) + compilerNanos(ProcessHandle.current()));
     }
 
-    /** How many cores the just-in-time compilers of client and broker have kept busy. */
-    double compilerCoresSince(Sample start) {
-        return (double) (compilerNanos - start.compilerNanos) / (nanos - start.nanos);
+    /** The part of the CPU time of client and broker that their just-in-time compilers took. */
+    double compilerShareSince(Sample start) {
+        long cpuNanos = brokerCpuNanos - start.brokerCpuNanos + clientCpuNanos - start.clientCpuNanos;
+        return (double) (compilerNanos - start.compilerNanos) / Math.max(cpuNanos, 1);
     }
 
     String jsonSince(Sample start) {
         return String.format(Locale.ROOT,
                 "{\"seconds\": %f, \"deliveries\": %d, \"broker_cpu_seconds\": %f, \"client_cpu_seconds\": %f,"
-                        + " \"compiler_cores\": %f, \"cores\": %d}",
+                        + " \"compiler_share\": %f, \"cores\": %d}",
                 (nanos - start.nanos) / 1e9, deliveries - start.deliveries,
                 (brokerCpuNanos - start.brokerCpuNanos) / 1e9, (clientCpuNanos - start.clientCpuNanos) / 1e9,
-                compilerCoresSince(start), Runtime.getRuntime().availableProcessors());
+                compilerShareSince(start), Runtime.getRuntime().availableProcessors());
     }
 
     private static long cpuNanos(ProcessHandle process) {
