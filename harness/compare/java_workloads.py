@@ -74,7 +74,7 @@ JMS = [
 ROCKETMQ = [
     _alone("rocketmq", "many-senders", "32 synchronous senders", "senders=32"),
     _alone("rocketmq", "one-sender", "One synchronous sender", cpu_target=3),
-    _alone("rocketmq", "async", "Asynchronous sends, 1,000 unconfirmed", "window=1000"),
+    _alone("rocketmq", "async-sends", "Asynchronous sends, 1,000 unconfirmed", "window=1000"),
     _alone("rocketmq", "batches", "Batches of 32, one sender", "batch=32"),
     _alone(
         "rocketmq",
