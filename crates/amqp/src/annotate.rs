@@ -3,7 +3,6 @@
 
 use plaitmq_message::{Attribute, Cause, Death, Message};
 
-use crate::envelope::delay_ms;
 use crate::properties::{Properties, Property};
 use crate::table::{self, Field, TableWriter};
 
@@ -17,7 +16,7 @@ pub(crate) fn annotated_properties(message: &Message<'_>, failures: u32) -> Opti
     let has_history = message
         .attributes
         .iter()
-        .any(|attribute| matches!(attribute, Attribute::Death(_) | Attribute::DelayedBy(_)));
+        .any(|attribute| matches!(attribute, Attribute::Death(_) | Attribute::WasDelayed));
     (has_history || failures > 0).then(|| annotate(message, failures))
 }
 
@@ -25,7 +24,7 @@ fn annotate(message: &Message<'_>, failures: u32) -> Vec<u8> {
     let mut properties = Properties::of(message);
     let sent = properties.get(Property::Headers).unwrap_or_default();
     let deaths: Vec<_> = message.attributes.deaths().collect();
-    let was_delayed = message.attributes.delayed_by().is_some();
+    let was_delayed = message.attributes.terms().was_delayed;
     let has_lost_keys = !deaths.is_empty() && message.routing_keys().count() == 1;
     let mut headers = table::without(sent, |name| match name {
         DEATHS => !deaths.is_empty(),
@@ -39,7 +38,9 @@ fn annotate(message: &Message<'_>, failures: u32) -> Vec<u8> {
         writer.long("x-delivery-count", failures.into());
     }
     // Negated, as RabbitMQ's plugin does, so that a consumer that publishes it again is not delayed.
-    if let Some(ms) = table::find(sent, b"x-delay").and_then(delay_ms).filter(|_| was_delayed) {
+    if let Some(ms) =
+        table::find(sent, b"x-delay").and_then(|field| field.value().to_integer()).filter(|_| was_delayed)
+    {
         match i32::try_from(-ms) {
             Ok(ms) => writer.field(b"x-delay", Field { tag: b'I', bytes: &ms.to_be_bytes() }),
             Err(_) => writer.long("x-delay", -ms),
@@ -104,7 +105,7 @@ fn put_death(writer: &mut TableWriter<'_>, death: &Death<'_>, count: i64) {
 
 fn reason(cause: Cause) -> &'static str {
     match cause {
-        Cause::Rejected => "rejected",
+        Cause::Rejected | Cause::Unconvertible | Cause::Operator => "rejected",
         Cause::Expired => "expired",
         Cause::LengthLimit => "maxlen",
         Cause::DeliveryLimit => "delivery_limit",

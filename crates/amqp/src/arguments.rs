@@ -9,7 +9,7 @@ use amq_protocol::types::generation::gen_field_table;
 use plaitmq_engine::{
     ClientId, Declaration, ExchangeKind, ExchangeSettings, Overflow, Pattern, QueueSettings,
 };
-use plaitmq_message::{Name, Value};
+use plaitmq_message::Name;
 
 use crate::exception::{Code, Exception, Result, not_implemented};
 use crate::table::{self, Field};
@@ -181,7 +181,6 @@ pub(crate) fn queue_settings(
         })?,
         priority_max: arguments
             .get("x-max-priority", "an integer from 0 to 255", |field| field.integer()?.try_into().ok())?,
-        default_priority: 0,
         has_single_active_consumer: arguments
             .get("x-single-active-consumer", "a boolean", Field::boolean)?
             .unwrap_or(false),
@@ -196,6 +195,7 @@ pub(crate) fn queue_settings(
         },
         dead_letter_exchange: arguments.text("x-dead-letter-exchange")?.map(Into::into),
         dead_letter_key: arguments.text("x-dead-letter-routing-key")?.map(Into::into),
+        ..QueueSettings::default()
     };
     if settings.dead_letter_key.is_some() && settings.dead_letter_exchange.is_none() {
         return Err(arguments.invalid("x-dead-letter-routing-key", "routing_key_but_no_dlx_defined"));
@@ -238,7 +238,7 @@ pub(crate) fn pattern(kind: &ExchangeKind, key: &str, table: &FieldTable) -> Res
             && name != b"x-match"
             && (matches_x_headers || !name.starts_with(b"x-"));
         let list = if is_condition { &mut pattern.headers } else { &mut pattern.remarks };
-        list.push((String::from_utf8_lossy(name).into(), field.value().into_owned()));
+        list.push((String::from_utf8_lossy(name).into(), field.value().into_comparable().into_owned()));
     }
     Ok(pattern)
 }
@@ -248,11 +248,7 @@ pub(crate) fn pattern(kind: &ExchangeKind, key: &str, table: &FieldTable) -> Res
 fn queue_declaration(declare: &queue::Declare, arguments: &Arguments<'_>, is_quorum: bool) -> Declaration {
     let term = |name: &&str| {
         let field = arguments.fields.get(name.as_bytes())?;
-        let value = match field.value() {
-            Value::Boolean(value) => value.to_string(),
-            Value::Integer(value) => value.to_string(),
-            _ => String::from_utf8_lossy(field.bytes).into(),
-        };
+        let value = field.value();
         Some((name.to_string(), format!("{} {value}", field.type_name())))
     };
     let mut declaration: Declaration = QUEUE_TERMS.iter().filter_map(term).collect();

@@ -81,6 +81,9 @@ impl Call<'_, '_> {
         for consumer in self.channel.consumers.values() {
             self.connection.consumers.remove(consumer);
         }
+        if let Mode::Transactional(transaction) = self.channel.mode {
+            self.turn.engine.roll_back(transaction);
+        }
         self.turn.engine.close_channel(self.channel.id);
         self.channel.is_closed = true;
         self.reply(false, farewell);

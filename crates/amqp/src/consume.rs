@@ -3,16 +3,18 @@
 use amq_protocol::protocol::basic;
 use bytes::{Buf, BufMut};
 use plaitmq_engine::{
-    ConsumerId, ConsumerOptions, Delivery, InExclusiveUse, Outcome, QueueId, QueueSettings,
+    ConsumerId, ConsumerOptions, Delivery, InExclusiveUse, Outcome, QueueId, QueueSettings, Sharing,
 };
-use plaitmq_message::{Cause, Format, Message};
+use plaitmq_message::{Format, Message, Readers};
 
 use crate::annotate::annotated_properties;
 use crate::arguments;
 use crate::channel::Call;
+use crate::convert::Converted;
 use crate::envelope::DIRECT_REPLY;
-use crate::exception::{Code, Result, not_implemented};
+use crate::exception::{Code, Result};
 use crate::frame::{self, method, put_content, put_method, put_raw_method, put_short_string};
+use crate::publish::Mode;
 use crate::session::Connection;
 use crate::topology::generated_name;
 
@@ -24,7 +26,10 @@ pub(crate) struct Consumer {
 
 /// A `basic.get` whose message is on its way as an event.
 pub(crate) struct PendingGet {
-    channel: u16,
+    pub channel: u16,
+    pub request: basic::Get,
+    /// Its message could not be converted, so it takes the next.
+    pub has_failed: bool,
     remaining: u32,
     shows_failures: bool,
 }
@@ -63,7 +68,9 @@ impl Call<'_, '_> {
         let options = ConsumerOptions {
             prefetch: self.channel.prefetch,
             is_auto_ack: consume.no_ack,
-            is_exclusive: consume.exclusive,
+            name: tag.clone(),
+            selector: None,
+            sharing: if consume.exclusive { Sharing::Alone } else { Sharing::InTurn },
             priority: if is_for_replies {
                 0
             } else {
@@ -118,9 +125,11 @@ impl Call<'_, '_> {
     pub fn get(&mut self, get: &basic::Get) -> Result<()> {
         let queue = self.queue(&self.queue_name(get.queue.as_str())?)?;
         if self.turn.engine.get(self.channel.id, queue, get.no_ack) {
-            let remaining = count(self.turn.engine.queue(queue).waiting);
+            let remaining = count(self.turn.engine.queue_counts(queue).waiting());
             self.connection.pending_get = Some(PendingGet {
                 channel: self.channel.number,
+                request: get.clone(),
+                has_failed: false,
                 remaining,
                 shows_failures: self.shows_failures(queue),
             });
@@ -135,7 +144,7 @@ impl Call<'_, '_> {
     pub fn settle(&mut self, method: (u16, u16), mut arguments: &[u8]) -> Result<()> {
         let (tag, flags) = (arguments.try_get_u64()?, arguments.try_get_u8()?);
         let (first_flag, second_flag) = (flags & 1 != 0, flags & 2 != 0);
-        let refusal = |requeue| if requeue { Outcome::Failed } else { Outcome::Dead(Cause::Rejected) };
+        let refusal = |requeue| if requeue { Outcome::Returned } else { Outcome::Rejected };
         let (is_multiple, outcome) = match method {
             frame::BASIC_ACK => (first_flag, Outcome::Acknowledged),
             frame::BASIC_NACK => (first_flag, refusal(second_flag)),
@@ -149,7 +158,12 @@ impl Call<'_, '_> {
             (true, _) => 0..=tag,
             (false, _) => tag..=tag,
         };
-        self.turn.engine.settle(self.channel.id, tags, outcome);
+        match self.channel.mode {
+            Mode::Transactional(transaction) => {
+                self.turn.engine.settle_in(transaction, self.channel.id, tags, &outcome)
+            }
+            _ => self.turn.engine.settle(self.channel.id, tags, &outcome),
+        }
         Ok(())
     }
 
@@ -157,7 +171,7 @@ impl Call<'_, '_> {
         if !requeue {
             return Err(Code::NotImplemented.because("requeue=false"));
         }
-        self.turn.engine.settle_now(self.channel.id, .., Outcome::Failed);
+        self.turn.engine.settle(self.channel.id, .., &Outcome::Returned);
         self.reply(nowait, &method!(Basic, basic::RecoverOk {}));
         Ok(())
     }
@@ -165,14 +179,25 @@ impl Call<'_, '_> {
 
 impl Connection {
     #[inline]
-    pub fn deliver(&mut self, delivery: &Delivery, buffer: &mut Vec<u8>) -> Result<()> {
+    pub fn deliver(&mut self, delivery: &Delivery, readers: &Readers, buffer: &mut Vec<u8>) {
         let message = delivery.stored().message;
-        if message.format != Format::Amqp {
-            return Err(not_implemented(&format!(
-                "delivering a message sent over {} to an AMQP client",
-                message.format
-            )));
+        if message.format == Format::Amqp {
+            return self.put_delivery(delivery, &message, buffer);
         }
+        let frame_bytes_max = self.terms.frame_bytes_max;
+        let outcome = readers.view(&message).and_then(|view| {
+            let Converted { properties, body } = Converted::new(&view, &message, delivery, frame_bytes_max)?;
+            self.put_delivery(delivery, &Message { headers: &properties, body: &body, ..message }, buffer);
+            Ok(())
+        });
+        if let Err(reason) = outcome {
+            delivery.give_up(&reason);
+            self.pending_get.iter_mut().for_each(|get| get.has_failed |= delivery.consumer.is_none());
+        }
+    }
+
+    #[inline]
+    fn put_delivery(&mut self, delivery: &Delivery, message: &Message<'_>, buffer: &mut Vec<u8>) {
         let put_common_fields = |buffer: &mut Vec<u8>| {
             buffer.put_u64(delivery.tag);
             buffer.push(delivery.is_redelivery.into());
@@ -194,10 +219,9 @@ impl Connection {
             });
             (get.channel, get.shows_failures)
         };
-        let annotated = annotated_properties(&message, if shows_failures { delivery.failures } else { 0 });
-        let message = Message { headers: annotated.as_deref().unwrap_or(message.headers), ..message };
+        let annotated = annotated_properties(message, if shows_failures { delivery.failures } else { 0 });
+        let message = Message { headers: annotated.as_deref().unwrap_or(message.headers), ..*message };
         put_content(buffer, channel, &message, self.terms.frame_bytes_max);
-        Ok(())
     }
 
     pub fn consumer_cancelled(&mut self, id: ConsumerId, buffer: &mut Vec<u8>) -> Consumer {

@@ -1,6 +1,6 @@
 //! What the engine needs to know of a published message, taken from its properties.
 
-use plaitmq_message::{Attribute, Message, Name, Value};
+use plaitmq_message::{Attribute, Value};
 
 use crate::exception::{Code, Result};
 use crate::properties::{Properties, Property};
@@ -8,6 +8,9 @@ use crate::table::{self, Field};
 
 /// A reply address that stands for the publishing channel's own consumer of that name.
 pub(crate) const DIRECT_REPLY: &str = "amq.rabbitmq.reply-to";
+
+pub(crate) const UNIT_OF_ORDER: &[u8] = b"x-unit-of-order";
+pub(crate) const GROUP: &[u8] = b"JMSXGroupID";
 
 /// A message's properties as they are stored, and its envelope. One serves message after message.
 #[derive(Default)]
@@ -78,45 +81,35 @@ impl Envelope {
                     has_blind_keys |= is_blind;
                 }
                 b"x-delay" => {
-                    if let Some(ms) = delay_ms(field).filter(|ms| *ms > 0) {
+                    if let Some(ms) = field.value().to_integer().filter(|ms| *ms > 0) {
                         Attribute::DelayMs(ms as u64).append_to(&mut self.attributes);
                     }
                 }
-                b"x-unit-of-order" => Attribute::UnitOfOrder(field.text().ok_or_else(unacceptable)?)
+                UNIT_OF_ORDER => Attribute::UnitOfOrder(field.text().ok_or_else(unacceptable)?)
                     .append_to(&mut self.attributes),
+                GROUP => field
+                    .text()
+                    .into_iter()
+                    .for_each(|key| Attribute::Group { key, is_last: false }.append_to(&mut self.attributes)),
+                b"x-delivery-time" => {
+                    let wall_ms = if let Value::Seconds(seconds) = field.value() {
+                        Some(seconds.saturating_mul(1000))
+                    } else {
+                        field.value().to_integer()
+                    };
+                    Attribute::NotBeforeMs(wall_ms.ok_or_else(unacceptable)?.max(0) as u64)
+                        .append_to(&mut self.attributes)
+                }
+                b"x-redelivery-limit" => {
+                    let limit = field.value().to_integer().ok_or_else(unacceptable)?;
+                    limit
+                        .try_into()
+                        .into_iter()
+                        .for_each(|max| Attribute::FailuresMax(max).append_to(&mut self.attributes))
+                }
                 _ => {}
             }
         }
         Ok(if has_blind_keys { table::without(&normal, |name| name == b"BCC") } else { normal })
-    }
-}
-
-/// Clients whose numbers are all floats or strings can delay messages too.
-pub(crate) fn delay_ms(field: Field<'_>) -> Option<i64> {
-    match field.value() {
-        Value::Integer(ms) => Some(ms),
-        Value::Float(bits) => Some(f64::from_bits(bits) as i64),
-        _ => field.text()?.parse().ok(),
-    }
-}
-
-/// The [`plaitmq_message::PropertyReader`] for AMQP's format.
-pub fn read_properties<'a>(message: &Message<'a>, visit: &mut dyn FnMut(Name<'a>, Value<'a>)) {
-    let properties = Properties::of(message);
-    for (name, field) in table::entries(properties.get(Property::Headers).unwrap_or_default()) {
-        visit(Name::Header(String::from_utf8_lossy(name)), field.value());
-    }
-    let named = [
-        (Name::MessageId, Property::MessageId),
-        (Name::CorrelationId, Property::CorrelationId),
-        (Name::Timestamp, Property::Timestamp),
-    ];
-    for (name, property) in named {
-        if let Some(bytes) = properties.get(property) {
-            visit(
-                name,
-                Field { tag: if property == Property::Timestamp { b'l' } else { b'S' }, bytes }.value(),
-            );
-        }
     }
 }

@@ -101,6 +101,7 @@ impl From<Interruption> for Exception {
             Interruption::Shutdown => {
                 Code::ConnectionForced.because("broker forced connection closure with reason 'shutdown'")
             }
+            Interruption::Evicted(reason) => Code::ConnectionForced.because(&*reason),
             Interruption::Unreadable => Code::InternalError.because(interruption.to_string()),
         }
     }

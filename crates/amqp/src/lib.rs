@@ -7,6 +7,7 @@ mod annotate;
 mod arguments;
 mod channel;
 mod consume;
+mod convert;
 mod envelope;
 mod exception;
 mod frame;
@@ -17,5 +18,5 @@ mod session;
 mod table;
 mod topology;
 
-pub use envelope::read_properties;
+pub use convert::READER;
 pub use session::AmqpSession;

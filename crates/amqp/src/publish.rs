@@ -4,7 +4,7 @@ use amq_protocol::protocol::{basic, confirm, connection, tx};
 use bytes::{Buf, BufMut};
 use plaitmq_broker::Turn;
 use plaitmq_broker::wire::Take;
-use plaitmq_engine::{Accepted, CommitError};
+use plaitmq_engine::{Accepted, Inlet, Refused, TransactionId};
 use plaitmq_message::{Attributes, BODY_BYTES_MAX, Format, Message};
 
 use crate::channel::{Call, Channel};
@@ -59,7 +59,8 @@ impl Incoming {
 pub(crate) enum Mode {
     Plain,
     Confirming(Confirms),
-    Transactional,
+    /// Each commit or rollback begins the next.
+    Transactional(TransactionId),
 }
 
 /// Publishes are confirmed in order, all of a turn's in one frame.
@@ -125,7 +126,7 @@ impl Call<'_, '_> {
         match self.channel.mode {
             Mode::Plain => self.channel.mode = Mode::Confirming(Confirms::default()),
             Mode::Confirming(_) => {}
-            Mode::Transactional => {
+            Mode::Transactional(_) => {
                 return Err(Code::PreconditionFailed.because("cannot switch from tx to confirm mode"));
             }
         }
@@ -134,21 +135,23 @@ impl Call<'_, '_> {
     }
 
     pub fn select_transactions(&mut self) -> Result<()> {
-        if let Mode::Confirming(_) = self.channel.mode {
-            return Err(Code::PreconditionFailed.because("cannot switch from confirm to tx mode"));
+        match self.channel.mode {
+            Mode::Confirming(_) => {
+                return Err(Code::PreconditionFailed.because("cannot switch from confirm to tx mode"));
+            }
+            Mode::Plain => self.begin(),
+            Mode::Transactional(_) => {}
         }
-        self.channel.mode = Mode::Transactional;
-        self.turn.engine.begin_transactions(self.channel.id);
         self.reply(false, &method!(Tx, tx::SelectOk {}));
         Ok(())
     }
 
     pub fn commit(&mut self) -> Result<Flow> {
-        self.check_transactional()?;
-        let outcome = self.turn.engine.commit(self.channel.id);
-        self.connection.set_blocked(matches!(outcome, Err(CommitError::DiskFull)), self.turn.output.buffer());
+        let outcome = self.turn.engine.commit(self.transaction()?);
+        self.connection.set_blocked(matches!(outcome, Err(Refused::DiskFull)), self.turn.output.buffer());
         match outcome {
             Ok(returned) => {
+                self.begin();
                 for send in returned {
                     self.connection.put_return(
                         self.channel.number,
@@ -159,18 +162,18 @@ impl Call<'_, '_> {
                 self.reply(false, &method!(Tx, tx::CommitOk {}));
                 Ok(Flow::Next)
             }
-            Err(CommitError::DiskFull) => Ok(Flow::Blocked),
-            Err(CommitError::QueueFull(queue)) => {
-                let place = self.describe("queue", self.turn.engine.queue(queue).name);
+            Err(Refused::DiskFull) => Ok(Flow::Blocked),
+            Err(refused) => {
+                let reason = self.turn.engine.explain(refused);
                 Err(Code::PreconditionFailed
-                    .because(format!("the transaction was rolled back, because {place} is full")))
+                    .because(format!("the transaction was rolled back, because {reason}")))
             }
         }
     }
 
     pub fn roll_back(&mut self) -> Result<()> {
-        self.check_transactional()?;
-        self.turn.engine.roll_back(self.channel.id);
+        self.turn.engine.roll_back(self.transaction()?);
+        self.begin();
         self.reply(false, &method!(Tx, tx::RollbackOk {}));
         Ok(())
     }
@@ -259,18 +262,25 @@ impl Call<'_, '_> {
             headers: &incoming.envelope.properties,
             body,
         };
-        if let Mode::Transactional = self.channel.mode {
-            let outcome = self.turn.engine.publish_in_transaction(
-                self.channel.id,
-                exchange,
+        if let Mode::Transactional(transaction) = self.channel.mode {
+            let outcome = self.turn.engine.publish_in(
+                transaction,
+                Inlet::Exchange(exchange),
                 &message,
                 incoming.is_mandatory,
             );
-            outcome.map_err(|too_large| Code::PreconditionFailed.because(too_large.to_string()))?;
+            outcome.map_err(|error| Code::PreconditionFailed.because(error.to_string()))?;
         } else {
-            let outcome = self.turn.engine.publish(exchange, &message);
-            self.connection.set_blocked(outcome.is_err(), self.turn.output.buffer());
-            let Ok(accepted) = outcome else { return Ok(Flow::Blocked) };
+            let outcome = self.turn.engine.publish(Inlet::Exchange(exchange), &message);
+            self.connection.set_blocked(outcome == Err(Refused::DiskFull), self.turn.output.buffer());
+            let accepted = match outcome {
+                Ok(accepted) => accepted,
+                Err(Refused::DiskFull) => return Ok(Flow::Blocked),
+                // Unlike a nack, this says why, and reaches a publisher without confirms.
+                Err(refused) => {
+                    return Err(Code::PreconditionFailed.because(self.turn.engine.explain(refused)));
+                }
+            };
             if !accepted.is_routed && incoming.is_mandatory {
                 self.connection.put_return(self.channel.number, &message, self.turn.output.buffer());
             }
@@ -297,9 +307,13 @@ impl Call<'_, '_> {
         }
     }
 
-    fn check_transactional(&self) -> Result<()> {
+    fn begin(&mut self) {
+        self.channel.mode = Mode::Transactional(self.turn.engine.begin(self.turn.client, None));
+    }
+
+    fn transaction(&self) -> Result<TransactionId> {
         match self.channel.mode {
-            Mode::Transactional => Ok(()),
+            Mode::Transactional(transaction) => Ok(transaction),
             _ => Err(Code::PreconditionFailed.because("channel is not transactional")),
         }
     }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use amq_protocol::protocol::{AMQPClass, channel, connection};
+use amq_protocol::protocol::{AMQPClass, basic, channel, connection};
 use plaitmq_broker::{HANDSHAKE_MS, Output, Peer, Pulse, Session, Step, Turn};
 use plaitmq_engine::{ConsumerId, Event, HostId, IdMap};
+use plaitmq_message::Readers;
 
 use crate::channel::{Call, Channel};
 use crate::consume::{Consumer, PendingGet};
@@ -143,6 +144,12 @@ impl AmqpSession {
         match (self.stage, method) {
             (Stage::AwaitingStartOk, StartOk(start_ok)) => {
                 put_method(turn.output.buffer(), 0, &terms.log_in(&self.peer, &start_ok)?);
+                let name = start_ok
+                    .client_properties
+                    .inner()
+                    .get("connection_name")
+                    .and_then(|name| name.as_long_string());
+                name.into_iter().for_each(|name| turn.engine.name_client(turn.client, &name.to_string()));
                 self.stage = Stage::AwaitingTuneOk;
             }
             (Stage::AwaitingTuneOk, TuneOk(tune_ok)) => {
@@ -193,6 +200,9 @@ impl Session for AmqpSession {
         if self.stage == Stage::AwaitingHeader {
             return self.receive_header(input, turn.output);
         }
+        if self.connection.pending_get.is_some() {
+            return Ok(Step::Deferred);
+        }
         let Some(frame) = Frame::parse(input, self.connection.terms.frame_bytes_max)? else {
             return Ok(Step::Incomplete);
         };
@@ -214,6 +224,13 @@ impl Session for AmqpSession {
 
     fn finish_turn(&mut self, turn: &mut Turn<'_>) {
         self.is_turn_fresh = true;
+        if let Some(get) = self.connection.pending_get.take_if(|get| get.has_failed)
+            && let (Stage::Open(host), Some(Some(channel))) =
+                (self.stage, self.channels.get_mut(&get.channel))
+            && (Call { turn, connection: &mut self.connection, host, channel }).get(&get.request).is_err()
+        {
+            put_method(turn.output.buffer(), get.channel, &method!(Basic, basic::GetEmpty {}));
+        }
         for number in self.connection.unconfirmed.drain(..) {
             if let Some(Some(channel)) = self.channels.get_mut(&number) {
                 channel.send_confirms(turn);
@@ -222,19 +239,19 @@ impl Session for AmqpSession {
     }
 
     #[inline]
-    fn notify(&mut self, event: &Event, output: &mut Output) -> Result<()> {
+    fn notify(&mut self, event: &Event, readers: &Readers, output: &mut Output) -> Result<()> {
         match event {
-            Event::Delivery(delivery) => self.connection.deliver(delivery, output.buffer()),
+            Event::Delivery(delivery) => self.connection.deliver(delivery, readers, output.buffer()),
             Event::ConsumerCancelled(id) => {
                 let consumer = self.connection.consumer_cancelled(*id, output.buffer());
                 if let Some(Some(channel)) = self.channels.get_mut(&consumer.channel) {
                     channel.consumers.remove(&consumer.tag);
                     channel.reply_consumer.take_if(|(consumer, _)| consumer == id);
                 }
-                Ok(())
             }
-            Event::Entries(_) | Event::GroupChanged(_) => unreachable!("AMQP reads no streams"),
+            _ => unreachable!("AMQP asks for no other events"),
         }
+        Ok(())
     }
 
     fn report(&mut self, exception: &Exception, output: &mut Output) {

@@ -3,7 +3,7 @@
 use amq_protocol::types::MAX_FIELD_NESTING;
 use bytes::Buf;
 use plaitmq_broker::wire::{Take, with_u32_length};
-use plaitmq_message::Value;
+use plaitmq_message::{Unconvertible, Value};
 
 use crate::exception::{Code, Result};
 
@@ -37,14 +37,24 @@ impl<'a> Field<'a> {
     pub fn value(self) -> Value<'a> {
         let mut bytes = self.bytes;
         match self.tag {
-            b'V' => Value::Void,
             b't' => Value::Boolean(bytes[0] != 0),
-            b'b' | b's' | b'I' | b'l' | b'L' => Value::Integer(bytes.get_int(bytes.len())),
-            b'B' | b'u' | b'i' => Value::Integer(bytes.get_uint(bytes.len()) as i64),
-            b'f' => Value::Float(f64::from(bytes.get_f32()).to_bits()),
-            b'd' => Value::Float(bytes.get_u64()),
-            b'S' | b'x' => Value::Text(bytes.into()),
-            _ => Value::Opaque(bytes.into()),
+            b'b' => Value::Byte(bytes.get_i8()),
+            b'B' => Value::Short(bytes.get_u8().into()),
+            b's' => Value::Short(bytes.get_i16()),
+            b'u' => Value::Int(bytes.get_u16().into()),
+            b'I' => Value::Int(bytes.get_i32()),
+            b'i' => Value::Long(bytes.get_u32().into()),
+            b'l' | b'L' => Value::Long(bytes.get_i64()),
+            b'f' => Value::Float(bytes.get_f32()),
+            b'd' => Value::Double(bytes.get_f64()),
+            b'D' => Value::Decimal { scale: bytes.get_u8(), digits: bytes.get_i32() },
+            b'T' => Value::Seconds(bytes.get_i64()),
+            b'S' | b'x' => self.text().map_or(Value::Bytes(bytes.into()), |text| Value::Text(text.into())),
+            b'A' => Value::List(self.items().into_iter().flatten().map(Self::value).collect()),
+            b'F' => Value::Map(
+                entries(bytes).map(|(name, field)| (String::from_utf8_lossy(name), field.value())).collect(),
+            ),
+            _ => Value::Void,
         }
     }
 
@@ -53,7 +63,7 @@ impl<'a> Field<'a> {
     }
 
     pub fn integer(self) -> Option<i64> {
-        if let Value::Integer(value) = self.value() { Some(value) } else { None }
+        self.value().integer()
     }
 
     pub fn text(self) -> Option<&'a str> {
@@ -101,9 +111,9 @@ impl<'a> Field<'a> {
 }
 
 /// A value of one of the types that have a length.
-pub(crate) fn put_nested(buffer: &mut Vec<u8>, tag: u8, content: impl FnOnce(&mut Vec<u8>)) {
+pub(crate) fn put_nested<T>(buffer: &mut Vec<u8>, tag: u8, content: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     buffer.push(tag);
-    with_u32_length(buffer, content);
+    with_u32_length(buffer, content)
 }
 
 /// The entries of a table that is known to be good.
@@ -145,10 +155,47 @@ impl TableWriter<'_> {
         put_nested(self.0, b'A', items);
     }
 
+    pub fn value(&mut self, name: &str, value: &Value<'_>) -> std::result::Result<(), Unconvertible> {
+        self.name(short_string("the name of a header", name)?);
+        put_value(self.0, value)
+    }
+
     fn name(&mut self, name: &[u8]) {
         self.0.push(name.len() as u8);
         self.0.extend_from_slice(name);
     }
+}
+
+pub(crate) fn short_string<'a>(what: &str, text: &'a str) -> std::result::Result<&'a [u8], Unconvertible> {
+    match text.len() {
+        ..=255 => Ok(text.as_bytes()),
+        length => Err(Unconvertible(format!("{what} has {length} bytes, and AMQP has room for 255"))),
+    }
+}
+
+fn put_value(buffer: &mut Vec<u8>, value: &Value<'_>) -> std::result::Result<(), Unconvertible> {
+    let mut put = |tag, bytes: &[u8]| Field { tag, bytes }.put(buffer);
+    match value {
+        Value::Void => put(b'V', &[]),
+        Value::Boolean(value) => put(b't', &[(*value).into()]),
+        Value::Byte(value) => put(b'b', &value.to_be_bytes()),
+        Value::Short(value) => put(b's', &value.to_be_bytes()),
+        Value::Int(value) => put(b'I', &value.to_be_bytes()),
+        Value::Long(value) => put(b'l', &value.to_be_bytes()),
+        Value::Float(value) => put(b'f', &value.to_be_bytes()),
+        Value::Double(value) => put(b'd', &value.to_be_bytes()),
+        Value::Decimal { scale, digits } => put(b'D', &[&[*scale][..], &digits.to_be_bytes()].concat()),
+        Value::Seconds(value) => put(b'T', &value.to_be_bytes()),
+        Value::Text(text) => put(b'S', text.as_bytes()),
+        Value::Bytes(bytes) => put(b'x', bytes),
+        Value::List(items) => {
+            put_nested(buffer, b'A', |buffer| items.iter().try_for_each(|item| put_value(buffer, item)))?
+        }
+        Value::Map(entries) => put_nested(buffer, b'F', |buffer| {
+            entries.iter().try_for_each(|(name, value)| TableWriter(buffer).value(name, value))
+        })?,
+    }
+    Ok(())
 }
 
 /// Checks a table's entries, so that no consumer is sent what it cannot read. It also rewrites `L`

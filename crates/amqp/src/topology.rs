@@ -87,8 +87,8 @@ impl Call<'_, '_> {
             (name, id)
         };
         self.turn.engine.mark_used(id);
-        let info = self.turn.engine.queue(id);
-        let (message_count, consumer_count) = (count(info.waiting), count(info.consumers as u64));
+        let info = self.turn.engine.queue_counts(id);
+        let (message_count, consumer_count) = (count(info.waiting()), count(info.consumers as u64));
         self.reply(
             declare.nowait,
             &method!(Queue, queue::DeclareOk { queue: name.as_str().into(), message_count, consumer_count }),
@@ -184,11 +184,11 @@ impl Call<'_, '_> {
         let name = self.queue_name(delete.queue.as_str())?;
         let mut message_count = 0;
         if let Some(id) = self.queue_if_any(&name)? {
-            let (info, place) = (self.turn.engine.queue(id), self.describe("queue", &name));
+            let (info, place) = (self.turn.engine.queue_counts(id), self.describe("queue", &name));
             if delete.if_unused && info.consumers > 0 {
                 return Err(Code::PreconditionFailed.because(format!("{place} in use")));
             }
-            if delete.if_empty && info.waiting > 0 {
+            if delete.if_empty && info.waiting() > 0 {
                 return Err(Code::PreconditionFailed.because(format!("{place} not empty")));
             }
             message_count = count(self.turn.engine.delete_queue(id));

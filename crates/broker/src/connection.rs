@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::{Buf, BufMut, BytesMut};
-use plaitmq_engine::{ClientId, Engine, Event};
+use plaitmq_engine::{ClientId, Engine, Event, Identity};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::Sleep;
@@ -86,7 +86,7 @@ pub(crate) async fn serve<S: Session>(
 ) {
     shared.connections.fetch_add(1, Ordering::AcqRel);
     let bell = Arc::new(Bell::new(poll_fn(|context| Poll::Ready(context.waker().clone())).await));
-    let mut connection = Connection::new(socket, session, shared.clone(), bell);
+    let mut connection = Connection::new(socket, remote, session, shared.clone(), bell);
     let Err(end) = connection.run().await;
     let protocol = S::PROTOCOL;
     match &end {
@@ -106,10 +106,17 @@ pub(crate) async fn serve<S: Session>(
 }
 
 impl<S: Session> Connection<S> {
-    fn new(socket: TcpStream, mut session: S, shared: Arc<Shared>, bell: Arc<Bell>) -> Self {
+    fn new(
+        socket: TcpStream,
+        remote: SocketAddr,
+        mut session: S,
+        shared: Arc<Shared>,
+        bell: Arc<Bell>,
+    ) -> Self {
         let client = {
             let mut state = shared.lock();
-            let client = state.engine.connect();
+            let client =
+                state.engine.connect(Identity { protocol: S::PROTOCOL, address: Some(remote), name: None });
             state.bells.insert(client, bell.clone());
             client
         };
@@ -200,6 +207,10 @@ impl<S: Session> Connection<S> {
             }
         }
         self.input.advance(consumed);
+        // Events that are still to be encoded have already been taken off the room.
+        if !turn.engine.has_events(self.client) {
+            turn.engine.set_room(self.client, WINDOW_BYTES.saturating_sub(turn.output.unsent_bytes()));
+        }
         self.session.finish_turn(&mut turn);
         if step.map_err(End::Fault)? == Step::Finished {
             return Err(End::Goodbye);
@@ -211,10 +222,6 @@ impl<S: Session> Connection<S> {
             self.brake = Brake::PausedUntil(self.now_ms + engine.pause_ms());
         }
         self.count_excess(unsent_bytes);
-        // Events that are still to be encoded have already been taken off the room.
-        if !engine.has_events(self.client) {
-            engine.set_room(self.client, WINDOW_BYTES.saturating_sub(self.output.unsent_bytes()));
-        }
         Ok(())
     }
 
@@ -224,8 +231,11 @@ impl<S: Session> Connection<S> {
         }
         let unsent_bytes = self.output.unsent_bytes();
         for event in &self.events {
+            if let Event::Evicted(reason) = event {
+                return Err(End::Fault(Interruption::Evicted(reason.clone()).into()));
+            }
             self.output.hold_until(event.commit_point());
-            self.session.notify(event, &mut self.output).map_err(End::Fault)?;
+            self.session.notify(event, &self.shared.readers, &mut self.output).map_err(End::Fault)?;
             self.encoded_events += 1;
         }
         self.count_excess(unsent_bytes);
@@ -344,6 +354,7 @@ impl<S: Session> Connection<S> {
             let (sent, unsent) = self.events.split_at(self.encoded_events);
             state.engine.events_sent(sent);
             state.engine.disconnect(self.client, unsent);
+            self.session.leave(&mut state.engine, self.client);
             state.bells.remove(&self.client);
             state.end();
         }

@@ -5,6 +5,7 @@
 
 mod access;
 mod connection;
+mod handle;
 mod listener;
 mod output;
 mod session;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use access::{Access, Peer, Refusal};
+pub use handle::Handle;
 pub use output::Output;
 use plaitmq_engine::{Config, Engine};
 use plaitmq_store::{Limits, OsDisk};
@@ -59,6 +61,10 @@ impl Broker {
             self.access.clone(),
             new_session,
         ));
+    }
+
+    pub fn handle(&self) -> Handle {
+        Handle(self.shared.clone())
     }
 
     /// Says goodbye to every client, and leaves a checkpoint from which nothing needs replaying.

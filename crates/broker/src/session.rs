@@ -1,8 +1,10 @@
 //! What a protocol provides.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 use plaitmq_engine::{ClientId, Engine, Event};
+use plaitmq_message::Readers;
 
 use crate::Output;
 
@@ -30,7 +32,10 @@ pub trait Session: Send + 'static {
     fn finish_turn(&mut self, _turn: &mut Turn<'_>) {}
 
     /// The event's messages are loaded, and what this writes will wait for their commit.
-    fn notify(&mut self, event: &Event, output: &mut Output) -> Result<(), Self::Fault>;
+    fn notify(&mut self, event: &Event, readers: &Readers, output: &mut Output) -> Result<(), Self::Fault>;
+
+    /// The connection has ended, and the engine has closed all that its client had open.
+    fn leave(&mut self, _engine: &mut Engine, _client: ClientId) {}
 
     /// Tells the client why the connection ends.
     fn report(&mut self, fault: &Self::Fault, output: &mut Output);
@@ -91,4 +96,6 @@ pub enum Interruption {
     /// The log names the file, which is none of a client's business.
     #[error("the broker cannot read a stored message; its log says why")]
     Unreadable,
+    #[error("{0}")]
+    Evicted(Arc<str>),
 }

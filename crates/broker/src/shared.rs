@@ -11,6 +11,7 @@ use std::time::{Instant, SystemTime};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use plaitmq_engine::{ClientId, Engine, IdMap, Now};
+use plaitmq_message::Readers;
 use plaitmq_store::Files;
 
 pub(crate) struct Clock {
@@ -78,6 +79,7 @@ pub(crate) struct Shared {
     state: Mutex<State>,
     pub clock: Clock,
     pub files: Arc<Files>,
+    pub readers: Readers,
     pub batch_ready: Condvar,
     pub chore_ready: Condvar,
     pub sweep_ready: Condvar,
@@ -88,11 +90,11 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub fn new(mut engine: Engine, clock: Clock) -> Self {
-        let files = engine.store().files().clone();
+        let (files, readers) = (engine.store().files().clone(), *engine.readers());
         let (bells, awaiting_disk, batch_ready, chore_ready, sweep_ready, committed, connections) =
             Default::default();
         let state = Mutex::new(State { engine, bells, awaiting_disk, phase: Phase::Serving });
-        Self { state, clock, files, batch_ready, chore_ready, sweep_ready, committed, connections }
+        Self { state, clock, files, readers, batch_ready, chore_ready, sweep_ready, committed, connections }
     }
 
     /// For a thread that only waits, or only moves batches.
@@ -126,7 +128,7 @@ pub(crate) struct TurnGuard<'a> {
     to_ring: Vec<Arc<Bell>>,
 }
 
-impl TurnGuard<'_> {
+impl<'a> TurnGuard<'a> {
     pub fn report_disk_progress(&mut self) {
         self.to_ring.extend(self.state.awaiting_disk.drain().map(|(_, bell)| bell));
     }
@@ -138,13 +140,23 @@ impl TurnGuard<'_> {
         self.to_ring.extend(woken.filter_map(|client| bells.get(&client).cloned()));
     }
 
-    pub fn end(mut self) {
+    pub fn end(self) {
+        self.end_with(drop);
+    }
+
+    /// For one who will want the lock again at once, and would else keep it from the others.
+    pub fn end_fairly(self) {
+        self.end_with(MutexGuard::unlock_fair);
+    }
+
+    #[inline]
+    fn end_with(mut self, unlock: impl FnOnce(MutexGuard<'a, State>)) {
         self.dispatch(None);
         let needs_sweep = self.state.engine.needs_sweep();
         let store = self.state.engine.store();
         let (has_batch, has_chore) = (store.has_batch(), store.has_urgent_chore());
         // Those we wake want the lock first thing.
-        drop(self.state);
+        unlock(self.state);
         let shared = self.shared;
         for (has_work, worker) in [
             (has_batch, &shared.batch_ready),

@@ -84,7 +84,7 @@ fn write_journal(shared: &Shared, mut writer: JournalWriter) {
         turn.engine.store().batch_synced(&batch);
         turn.report_disk_progress();
         turn.end();
-        shared.committed.notify_one();
+        shared.committed.notify_all();
     }
 }
 
@@ -171,7 +171,7 @@ fn log_space(space: Space, free_mib: u64) {
     }
 }
 
-/// Expiry, retention, and routing the dead letters that must first be read from disk.
+/// Timers, retention, and the errands that must first read messages from disk.
 fn sweep(shared: &Shared) {
     loop {
         let mut state = shared.lock();
@@ -188,7 +188,7 @@ fn sweep(shared: &Shared) {
         let is_congested = turn.engine.store().is_congested();
         turn.end();
         if let Some(mut errand) = errand {
-            errand.load(&shared.files);
+            errand.run(&shared.files);
             let mut turn = shared.begin_turn();
             turn.engine.finish_errand(errand);
             turn.end();

@@ -1,12 +1,12 @@
 //! Reading everything in a data directory, to find what is damaged.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use plaitmq_store::{Disk, Error, Key, Limits, Location, PagedMap, Result, Store, Tier, Value};
 
-use crate::messages::Entry;
-use crate::{Engine, Now, Partition, QueueId};
+use crate::entry::Flags;
+use crate::{Engine, Now, Partition, QueueId, SiteKind};
 
 /// Records are read this many bytes at a time, so that neighbours share a read.
 const READ_BYTES: u64 = 1 << 20;
@@ -66,41 +66,45 @@ impl Audit {
         damage.extend(engine.store.check_bookkeeping());
         let (mut holdings, mut losses) = (Vec::new(), Vec::new());
 
-        let mut names: BTreeMap<_, _> = engine.lots.keys().map(|name| (name.clone(), None)).collect();
-        names.extend(engine.queues.keys().map(|id| (engine.lot_name(*id), Some(*id))));
-        let Engine { store, hosts, queues, lots, .. } = &mut engine;
-        for (name, id) in names {
-            let mut reader = Reader::new(holdings.len(), &mut losses);
-            let maps = id
-                .and_then(|id| queues.get_mut(&id))
-                .into_iter()
-                .flat_map(|queue| queue.messages.waiting_maps());
-            maps.for_each(|map| reader.read(store, map, |ahead, _, entry| (ahead, entry.location)));
+        for site in engine.sites() {
+            let (id, mut reader) = (engine.site_queue(&site), Reader::new(holdings.len(), &mut losses));
+            let Engine { store, hosts, queues, lots, .. } = &mut engine;
+            if let Some(messages) = id.and_then(|id| queues.get_mut(&id)).map(|queue| &mut queue.messages) {
+                let mut held: Vec<_> = messages.held_durably().collect();
+                held.sort_unstable_by_key(|(rank, _)| *rank);
+                held.iter().for_each(|(_, entry)| reader.add(store, reader.count, entry.location));
+                messages
+                    .unheld_maps()
+                    .for_each(|map| reader.read(store, map, |ahead, _, entry| (ahead, entry.location)));
+            }
             let messages = reader.count;
-            if let Some(lot) = lots.get(&name) {
+            if let Some(lot) = lots.get(&site) {
                 reader.read(store, &lot.messages[Tier::Durable], |ahead, _, parked| {
                     (ahead, parked.entry.location)
                 });
             }
-            let (parked, qualifier) = (Some(reader.count - messages), hosts[&name.host].qualifier());
+            let (parked, qualifier) = (Some(reader.count - messages), hosts[&site.host].qualifier());
             let is_index_damaged = id.is_some_and(|id| indexes.contains(&Index::Queue(id)));
-            let name = match name.queue {
-                Some(queue) => format!("queue {queue:?}{qualifier}"),
-                None if reader.count == 0 && !is_index_damaged => continue,
-                None => format!("delayed messages{qualifier}"),
+            let name = match site.kind {
+                SiteKind::Stream | SiteKind::Host if reader.count == 0 && !is_index_damaged => continue,
+                SiteKind::Stream => format!("delayed messages of {site}{qualifier}"),
+                SiteKind::Queue | SiteKind::Host => format!("{site}{qualifier}"),
             };
             holdings.push(Holding { name, messages, parked, is_index_damaged });
         }
         for partition in engine.all_partitions() {
-            let stream = &engine.streams[&partition.stream];
+            let Some(stream) = engine.streams.get(&partition.stream).filter(|stream| !stream.is_deleted)
+            else {
+                continue;
+            };
             let mut reader = Reader::new(holdings.len(), &mut losses);
             let entries = &stream.partitions[partition.index as usize].entries;
             reader.read(&mut engine.store, entries, |_, offset, entry| (offset, entry.location));
             holdings.push(Holding {
                 name: format!(
-                    "stream {:?}{} partition {}",
-                    stream.name,
-                    engine.hosts[&stream.host].qualifier(),
+                    "{}{} partition {}",
+                    stream.site,
+                    engine.hosts[&stream.site.host].qualifier(),
                     partition.index
                 ),
                 messages: reader.count,
@@ -120,40 +124,16 @@ impl Engine {
     /// What the store keeps beyond the records and pages that anything refers to. It reads every
     /// page, and is 0 unless there is a leak.
     pub fn unreferenced_bytes(&mut self) -> i64 {
-        let store = &mut self.store;
-        let mut bytes = store.bookkeeping_bytes();
-        let own_bytes = |location: Location, is_shared| if is_shared { 0 } else { location.bytes() };
-        let entry_bytes = |entry: Entry| own_bytes(entry.location, entry.is_shared);
-        for messages in self.queues.values_mut().map(|queue| &mut queue.messages) {
-            bytes += messages.held.values().copied().map(entry_bytes).sum::<u64>()
-                + weigh(store, [&messages.units.chains], |_, _| 0);
-            bytes += weigh(store, messages.waiting_maps().map(|map| &*map), |_, entry| entry_bytes(entry));
+        let mut bytes = self.store.bookkeeping_bytes();
+        self.visit_maps(|map, store| bytes += map.weigh(store));
+        let held = self.queues.values().flat_map(|queue| queue.messages.held.values()).map(|held| held.entry);
+        bytes +=
+            held.filter(|entry| !entry.is(Flags::SHARED)).map(|entry| entry.location.bytes()).sum::<u64>();
+        for map in &self.references.shared.0 {
+            map.for_each(&mut self.store, |_, location, _| bytes += location.bytes());
         }
-        let partitions =
-            self.streams.values().flat_map(|stream| &stream.partitions).map(|partition| &partition.entries);
-        bytes += weigh(store, partitions, |_, entry| own_bytes(entry.location, entry.is_shared));
-        bytes += weigh(store, self.lots.values().flat_map(|lot| &lot.messages.0), |_, parked| {
-            entry_bytes(parked.entry)
-        });
-        bytes += weigh(store, &self.references.shared.0, |location, _| location.bytes());
-        bytes += weigh(store, &self.references.entries, |_, entry| entry_bytes(entry));
-        bytes += weigh(store, &self.references.chains, |_, _| 0);
-        store.usage().live_bytes as i64 - bytes as i64
+        self.store.usage().live_bytes as i64 - bytes as i64
     }
-}
-
-/// The bytes of some maps' saved pages, and of what their entries refer to.
-fn weigh<'a, K: Key + 'a, V: Value + 'a>(
-    store: &mut Store,
-    maps: impl IntoIterator<Item = &'a PagedMap<K, V>>,
-    referred_bytes: impl Fn(K, V) -> u64,
-) -> u64 {
-    let mut bytes = 0;
-    for map in maps {
-        let page_bytes = map.for_each(store, |_, key, value| bytes += referred_bytes(key, value));
-        bytes += page_bytes;
-    }
-    bytes
 }
 
 struct Reader<'a> {
@@ -178,13 +158,17 @@ impl<'a> Reader<'a> {
     ) {
         map.for_each(store, |store, key, value| {
             let (place, location) = locate(self.count, key, value);
-            self.pending.push((place, location));
-            (self.count, self.pending_bytes) = (self.count + 1, self.pending_bytes + location.bytes());
-            if self.pending_bytes >= READ_BYTES {
-                self.read_pending(store);
-            }
+            self.add(store, place, location);
         });
         self.read_pending(store);
+    }
+
+    fn add(&mut self, store: &mut Store, place: u64, location: Location) {
+        self.pending.push((place, location));
+        (self.count, self.pending_bytes) = (self.count + 1, self.pending_bytes + location.bytes());
+        if self.pending_bytes >= READ_BYTES {
+            self.read_pending(store);
+        }
     }
 
     fn read_pending(&mut self, store: &mut Store) {

@@ -1,15 +1,42 @@
-//! Clients, their channels and their consumers. None of this is journalled.
+//! Clients and their channels. None of this is journalled.
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::fmt;
 use std::mem;
+use std::net::SocketAddr;
+use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use crate::messages::Rank;
-use crate::transaction::Transaction;
-use crate::{ChannelId, ClientId, ConsumerId, Engine, Event, HostId, Outcome, Partition, QueueId, Read};
+use crate::entry::Rank;
+use crate::{
+    ChannelId, ClientId, ConsumerId, Engine, Event, HostId, Outcome, Partition, QueueId, Read, TransactionId,
+};
+
+/// Who a client is, for operators.
+#[derive(Clone, Debug, Default)]
+pub struct Identity {
+    pub protocol: &'static str,
+    pub address: Option<SocketAddr>,
+    /// What it calls itself.
+    pub name: Option<Arc<str>>,
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} client", self.protocol)?;
+        self.name.iter().try_for_each(|name| write!(formatter, " {name}"))?;
+        self.address.iter().try_for_each(|address| write!(formatter, " at {address}"))
+    }
+}
+
+/// A name that a client chose is cut here.
+pub(crate) const LABEL_BYTES_MAX: usize = 128;
 
 #[derive(Default)]
 pub(crate) struct Client {
+    pub identity: Identity,
+    pub since_ms: u64,
     pub outbox: Vec<Event>,
     /// How much more its connection can take. One that has stopped reading is passed over.
     pub room_bytes: i64,
@@ -18,9 +45,11 @@ pub(crate) struct Client {
     /// Reads that have their answer, and wait for room.
     pub starved_reads: VecDeque<(Partition, Read)>,
     pub channels: BTreeSet<ChannelId>,
+    pub transactions: BTreeSet<TransactionId>,
     pub owned_queues: BTreeSet<QueueId>,
     /// The groups that it has joined, and under which name.
     pub memberships: BTreeSet<(HostId, Arc<str>, Arc<str>)>,
+    pub coordinators: BTreeSet<Arc<str>>,
 }
 
 pub(crate) struct Channel {
@@ -30,62 +59,35 @@ pub(crate) struct Channel {
     pub consumers: BTreeSet<ConsumerId>,
     /// A prefetch that its consumers share, what they hold against it, and those that it stops.
     pub prefetch: Option<u32>,
-    pub pushed: u32,
+    pub charged: u32,
     pub starved: Vec<ConsumerId>,
-    pub transaction: Option<Box<Transaction>>,
 }
 
 impl Channel {
     #[inline]
     pub fn has_credit(&self) -> bool {
-        self.prefetch.is_none_or(|prefetch| self.pushed < prefetch)
+        self.prefetch.is_none_or(|prefetch| self.charged < prefetch)
     }
 }
 
 pub(crate) struct Unsettled {
+    /// [`QueueId::NONE`] once an operator has taken the message away.
     pub queue: QueueId,
     pub rank: Rank,
     pub consumer: Option<ConsumerId>,
+    /// Whether it counts against its channel's prefetch.
+    pub is_charged: bool,
 }
-
-pub(crate) struct Consumer {
-    pub client: ClientId,
-    pub channel: ChannelId,
-    pub queue: QueueId,
-    pub options: ConsumerOptions,
-    pub unsettled: u32,
-    /// Whether it is in its queue's rota, or among the starved of its channel or its client.
-    pub is_listed: bool,
-}
-
-impl Consumer {
-    #[inline]
-    pub fn has_credit(&self) -> bool {
-        self.options.is_auto_ack || self.options.prefetch.is_none_or(|prefetch| self.unsettled < prefetch)
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ConsumerOptions {
-    /// The most unsettled deliveries that it may hold.
-    pub prefetch: Option<u32>,
-    /// A delivery is settled as soon as it has been sent.
-    pub is_auto_ack: bool,
-    /// Must be the queue's only consumer.
-    pub is_exclusive: bool,
-    /// It gets only what those with a higher one have no room for.
-    pub priority: i32,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("the queue is in exclusive use")]
-pub struct InExclusiveUse;
 
 impl Engine {
-    pub fn connect(&mut self) -> ClientId {
+    pub fn connect(&mut self, identity: Identity) -> ClientId {
         let id = ClientId(self.new_id());
-        self.clients.insert(id, Client::default());
+        self.clients.insert(id, Client { identity, since_ms: self.now.wall_ms, ..Client::default() });
         id
+    }
+
+    pub fn name_client(&mut self, id: ClientId, name: &str) {
+        self.client_mut(id).identity.name = Some(name[..name.floor_char_boundary(LABEL_BYTES_MAX)].into());
     }
 
     /// Returns all that the client held. `unsent` are events that it took but did not pass on.
@@ -96,13 +98,16 @@ impl Engine {
             if let Event::Delivery(delivery) = event
                 && delivery.is_auto_ack
             {
-                self.requeue(delivery.queue, delivery.rank, false);
+                self.requeue(delivery.queue, delivery.rank);
             }
         }
     }
 
     /// Ends all that a client has open, so that a goodbye can follow its effects.
     pub fn close_client(&mut self, id: ClientId) {
+        for transaction in self.clients[&id].transactions.clone() {
+            self.roll_back(transaction);
+        }
         for channel in self.clients[&id].channels.clone() {
             self.close_channel(channel);
         }
@@ -112,6 +117,27 @@ impl Engine {
         for (host, group, member) in self.clients[&id].memberships.clone() {
             self.leave_group(id, host, &group, &member);
         }
+        for coordinator in self.clients[&id].coordinators.clone() {
+            self.answer_for(id, &coordinator, false);
+        }
+        self.queue_watchers.remove(&id);
+    }
+
+    /// Closes another client at once, and says whether it was connected. Its last event tells it why.
+    pub fn evict(&mut self, id: ClientId, reason: &str) -> bool {
+        let is_connected = self.clients.contains_key(&id);
+        if is_connected {
+            self.send_event(id, Event::Evicted(reason.into()));
+            self.close_client(id);
+        }
+        is_connected
+    }
+
+    /// Passes something from one connection of a protocol to another, in order with its deliveries.
+    pub fn tell(&mut self, id: ClientId, notice: Arc<dyn Any + Send + Sync>) {
+        if self.clients.contains_key(&id) {
+            self.send_event(id, Event::Notice(notice));
+        }
     }
 
     pub fn open_channel(&mut self, client: ClientId) -> ChannelId {
@@ -119,25 +145,15 @@ impl Engine {
         let (unsettled, consumers, starved) = Default::default();
         self.channels.insert(
             id,
-            Channel {
-                client,
-                last_tag: 0,
-                unsettled,
-                consumers,
-                prefetch: None,
-                pushed: 0,
-                starved,
-                transaction: None,
-            },
+            Channel { client, last_tag: 0, unsettled, consumers, prefetch: None, charged: 0, starved },
         );
         self.client_mut(client).channels.insert(id);
         id
     }
 
-    /// Cancels its consumers, and returns what it holds as failed.
+    /// Cancels its consumers, and returns what it holds outside any transaction.
     pub fn close_channel(&mut self, id: ChannelId) {
-        self.roll_back(id);
-        self.settle_now(id, .., if self.upkeep.is_stopping { Outcome::Unseen } else { Outcome::Failed });
+        self.settle(id, .., &self.abandonment());
         for consumer in self.channels[&id].consumers.clone() {
             self.cancel_consumer(consumer);
         }
@@ -145,61 +161,16 @@ impl Engine {
         self.client_mut(channel.client).channels.remove(&id);
     }
 
-    pub fn consume(
-        &mut self,
-        channel: ChannelId,
-        queue: QueueId,
-        options: ConsumerOptions,
-    ) -> Result<ConsumerId, InExclusiveUse> {
-        let rival = self.queues[&queue].consumers.first().map(|rival| &self.consumers[rival]);
-        let takes_turns = self.queues[&queue].settings.has_single_active_consumer;
-        if rival.is_some_and(|rival| options.is_exclusive || rival.options.is_exclusive)
-            || options.is_exclusive && takes_turns
-        {
-            return Err(InExclusiveUse);
-        }
-        let id = ConsumerId(self.new_id());
-        self.queue_mut(queue).consumers.insert(id);
-        self.mark_used(queue);
-        let state = self.channel_mut(channel);
-        state.consumers.insert(id);
-        let client = state.client;
-        self.consumers
-            .insert(id, Consumer { client, channel, queue, options, unsettled: 0, is_listed: false });
-        self.offer(id);
-        Ok(id)
-    }
-
-    pub fn set_prefetch(&mut self, id: ConsumerId, prefetch: Option<u32>) {
-        if let Some(consumer) = self.consumers.get_mut(&id) {
-            consumer.options.prefetch = prefetch;
-            self.offer(id);
-        }
-    }
-
     pub fn set_channel_prefetch(&mut self, id: ChannelId, prefetch: Option<u32>) {
-        let channel = self.channel_mut(id);
-        channel.prefetch = prefetch;
-        let starved = mem::take(&mut channel.starved);
-        self.offer_again(starved);
+        self.channel_mut(id).prefetch = prefetch;
+        self.refund(id, 0);
     }
 
-    /// What it holds stays with its channel.
-    pub fn cancel_consumer(&mut self, id: ConsumerId) {
-        let Some(queue_id) = self.consumers.get(&id).map(|consumer| consumer.queue) else { return };
-        self.forget_consumer(id);
-        let queue = self.queue_mut(queue_id);
-        queue.consumers.remove(&id);
-        queue.rota.remove(id);
-        match queue.consumers.first().copied() {
-            // It may be the single active one now.
-            Some(first) => self.offer(first),
-            None if queue.settings.is_auto_delete => _ = self.delete_queue(queue_id),
-            None => {
-                self.end_exposure(queue_id);
-                self.mark_used(queue_id);
-            }
-        }
+    /// These deliveries stay unsettled, but no longer count against the channel's prefetch.
+    pub fn stop_charging(&mut self, id: ChannelId, tags: impl RangeBounds<u64>) {
+        let deliveries = self.channel_mut(id).unsettled.range_mut(tags);
+        let count = deliveries.map(|(_, delivery)| u32::from(mem::take(&mut delivery.is_charged))).sum();
+        self.refund(id, count);
     }
 
     /// Says how many bytes of deliveries the client's connection can take from now on.
@@ -229,6 +200,33 @@ impl Engine {
         mem::swap(&mut self.client_mut(client).outbox, events);
     }
 
+    /// A stop is not the fault of what clients hold.
+    pub(crate) fn abandonment(&self) -> Outcome {
+        if self.upkeep.is_stopping { Outcome::Unseen } else { Outcome::Abandoned }
+    }
+
+    #[inline]
+    pub(crate) fn refund(&mut self, id: ChannelId, count: u32) {
+        let Some(channel) = self.channels.get_mut(&id) else { return };
+        channel.charged -= count;
+        if channel.has_credit() && !channel.starved.is_empty() {
+            let starved = mem::take(&mut channel.starved);
+            self.offer_again(starved);
+        }
+    }
+
+    /// Who has a queue's messages through a channel, in words.
+    pub(crate) fn describe_holder(&self, id: ChannelId, queue: QueueId) -> String {
+        let Some(channel) = self.channels.get(&id) else { return "a consumer that has closed".into() };
+        let identity = &self.clients[&channel.client].identity;
+        let mut consumers =
+            channel.consumers.iter().map(|id| &self.consumers[id]).filter(|consumer| consumer.queue == queue);
+        match (consumers.next(), consumers.next()) {
+            (Some(consumer), None) => format!("consumer {} of {identity}", consumer.options.name),
+            _ => identity.to_string(),
+        }
+    }
+
     pub(crate) fn send_event(&mut self, id: ClientId, event: Event) {
         let outbox = &mut self.clients.get_mut(&id).expect("the client is connected").outbox;
         if outbox.is_empty() {
@@ -244,11 +242,5 @@ impl Engine {
     #[inline]
     pub(crate) fn channel_mut(&mut self, id: ChannelId) -> &mut Channel {
         self.channels.get_mut(&id).expect("the channel is open")
-    }
-
-    pub(crate) fn forget_consumer(&mut self, id: ConsumerId) -> Consumer {
-        let consumer = self.consumers.remove(&id).expect("the consumer exists");
-        self.channel_mut(consumer.channel).consumers.remove(&id);
-        consumer
     }
 }

@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, VecDeque};
 use std::mem;
 
 use plaitmq_message::Cause;
-use plaitmq_store::{Tier, Value};
+use plaitmq_store::Tier;
 
 use crate::client::Unsettled;
-use crate::dead_letter::LotName;
+use crate::entry::{Entry, Flags, Rank};
 use crate::fact::Target;
-use crate::messages::{Entry, Rank};
+use crate::messages::Held;
 use crate::route::Route;
-use crate::{ChannelId, ClientId, ConsumerId, Delivery, Engine, Event, Overflow, Partition, QueueId};
+use crate::{ChannelId, ClientId, ConsumerId, Delivery, Engine, Event, Overflow, Partition, QueueId, Site};
 
 /// What a delivery is taken to add to its record on the wire.
 const DELIVERY_OVERHEAD_BYTES: i64 = 64;
@@ -27,11 +27,13 @@ const RUN_DELIVERIES: usize = 16;
 #[derive(Default)]
 pub(crate) struct Turn {
     pub dirty_queues: VecDeque<QueueId>,
-    pub grown_lots: BTreeSet<LotName>,
+    pub grown_lots: BTreeSet<Site>,
     pub grown_partitions: Vec<Partition>,
     pub woken: Vec<ClientId>,
     pub has_published: bool,
     pub has_outrun_consumers: bool,
+    /// The queue that last refused a message.
+    pub refuser: Option<QueueId>,
     pub route: Option<Box<Route>>,
     pub targets: Vec<Target>,
     pub settling: [Vec<(QueueId, Rank)>; 2],
@@ -42,6 +44,7 @@ pub(crate) struct Turn {
 pub(crate) struct Rota(Vec<(i32, VecDeque<ConsumerId>)>);
 
 impl Rota {
+    #[inline]
     fn push(&mut self, priority: i32, consumer: ConsumerId) {
         match self.0.binary_search_by(|(other, _)| priority.cmp(other)) {
             Ok(index) => self.0[index].1.push_back(consumer),
@@ -96,11 +99,15 @@ impl Engine {
     /// Delivers the first ready message as an event, and says whether there was one.
     pub fn get(&mut self, channel: ChannelId, queue: QueueId, is_auto_ack: bool) -> bool {
         self.mark_used(queue);
-        let Some((rank, entry)) = self.hold_next(queue, channel, self.now.wall_ms + 1, usize::MAX) else {
-            return false;
-        };
-        self.deliver(queue, rank, entry, channel, None, is_auto_ack);
-        true
+        while let state = self.queues.get_mut(&queue).expect("the queue exists")
+            && state.settings.pauses.consumption.is_none()
+            && let Some((rank, entry)) = state.messages.take_first(&mut self.store, channel)
+        {
+            if self.deliver(queue, rank, entry, channel, None, is_auto_ack) {
+                return true;
+            }
+        }
+        false
     }
 
     /// Gives a consumer its turn again, if it can take a message.
@@ -108,8 +115,7 @@ impl Engine {
     pub(crate) fn offer(&mut self, id: ConsumerId) {
         let consumer = self.consumers.get_mut(&id).expect("the consumer exists");
         let queue = self.queues.get_mut(&consumer.queue).expect("a consumer's queue exists");
-        let is_active = !queue.settings.has_single_active_consumer || queue.consumers.first() == Some(&id);
-        if is_active && !consumer.is_listed && consumer.has_credit() {
+        if queue.is_active(id) && !consumer.is_listed && consumer.has_credit() {
             consumer.is_listed = true;
             queue.rota.push(consumer.options.priority, id);
             let queue = consumer.queue;
@@ -144,40 +150,57 @@ impl Engine {
             }
             let (rank, entry) =
                 queue.messages.least_urgent(&mut self.store).expect("an overfull queue has a message");
-            self.kill(id, rank, entry.location.tier(), Cause::LengthLimit);
+            self.kill(id, rank, &entry, Cause::LengthLimit, &[]);
         }
     }
 
     /// Says whether it stopped at the limit.
     pub(crate) fn dispatch(&mut self, id: QueueId, mut limit: usize) -> bool {
-        // Those with room, while all that is left belongs to other channels' units.
-        let mut passed_over = Vec::new();
+        // Those with room, while all that is left is for others.
+        let (mut passed_over, mut misses) = (Vec::new(), 0);
         while limit > 0 {
             let queue = self.queues.get_mut(&id).expect("the queue exists");
-            let Some(line) = queue.rota.line().filter(|_| queue.messages.has_any_to_take()) else { break };
-            let consumer_id = line.pop_front().expect("the line has someone in it");
+            let is_flowing = queue.messages.has_any_to_take() && queue.settings.pauses.consumption.is_none();
+            let Some(consumer_id) = queue.rota.line().filter(|_| is_flowing).and_then(VecDeque::pop_front)
+            else {
+                break;
+            };
             let consumer = self.consumers.get_mut(&consumer_id).expect("a listed consumer exists");
             let client = self.clients.get_mut(&consumer.client).expect("its client is connected");
-            let (channel_id, is_auto_ack) = (consumer.channel, consumer.options.is_auto_ack);
+            let (channel_id, is_auto_ack, priority) =
+                (consumer.channel, consumer.options.is_auto_ack, consumer.options.priority);
             let channel = if is_auto_ack { None } else { self.channels.get_mut(&channel_id) };
-            if !consumer.has_credit() {
+            if !consumer.has_credit() || !queue.is_active(consumer_id) {
                 consumer.is_listed = false;
+                continue;
             } else if let Some(channel) = channel.filter(|channel| !channel.has_credit()) {
                 channel.starved.push(consumer_id);
+                continue;
             } else if client.room_bytes <= 0 {
                 client.starved.push(consumer_id);
-            } else if !queue.messages.has_one_for(channel_id) {
-                passed_over.push((consumer.options.priority, consumer_id));
-            } else {
-                line.push_back(consumer_id);
-                // A time to live of zero still reaches a consumer that is ready for it.
-                let Some((rank, entry)) = self.hold_next(id, channel_id, self.now.wall_ms, EXPIRIES_MAX)
-                else {
-                    self.upkeep.postponed.insert(id);
-                    break;
-                };
-                self.deliver(id, rank, entry, channel_id, Some(consumer_id), is_auto_ack);
+                continue;
+            }
+            let taken = match consumer.options.selector.clone() {
+                None if queue.messages.has_one_for(channel_id) => {
+                    queue.messages.take_first(&mut self.store, channel_id)
+                }
+                None => None,
+                Some(selector) => self.select(id, channel_id, &selector).and_then(|rank| {
+                    Some((rank, self.queues.get_mut(&id)?.messages.take_unheld(&mut self.store, rank)?))
+                }),
+            };
+            let Some((rank, entry)) = taken else {
+                passed_over.push((priority, consumer_id));
+                continue;
+            };
+            self.queue_mut(id).rota.push(priority, consumer_id);
+            if self.deliver(id, rank, entry, channel_id, Some(consumer_id), is_auto_ack) {
                 limit -= 1;
+            } else if misses < EXPIRIES_MAX {
+                misses += 1;
+            } else {
+                self.upkeep.postponed.insert(id);
+                break;
             }
         }
         passed_over
@@ -186,70 +209,77 @@ impl Engine {
         limit == 0
     }
 
-    /// The first message for a channel that lasts until `wall_ms`, unless `expiries_max` others are ahead.
-    #[inline]
-    fn hold_next(
-        &mut self,
-        id: QueueId,
-        channel: ChannelId,
-        wall_ms: u64,
-        expiries_max: usize,
-    ) -> Option<(Rank, Entry)> {
-        for _ in 0..expiries_max {
-            let (rank, entry) = self.queues.get_mut(&id)?.messages.hold_first(&mut self.store, channel)?;
-            if entry.due_ms() >= wall_ms {
-                return Some((rank, entry));
-            }
-            self.kill(id, rank, entry.location.tier(), Cause::Expired);
-        }
-        None
-    }
-
+    /// Hands over a message that has been taken, unless it has expired or must go out alone.
     #[inline]
     fn deliver(
         &mut self,
         id: QueueId,
         rank: Rank,
         entry: Entry,
-        channel: ChannelId,
-        consumer: Option<ConsumerId>,
+        channel_id: ChannelId,
+        consumer_id: Option<ConsumerId>,
         is_auto_ack: bool,
-    ) {
+    ) -> bool {
+        // A time to live of zero still reaches a consumer that is ready for it.
+        let wall_ms = self.now.wall_ms + u64::from(consumer_id.is_none());
+        let has_expired = entry.expires_ms.is_some_and(|ms| ms.get() < wall_ms);
+        let consumer =
+            consumer_id.filter(|_| !is_auto_ack && !has_expired).and_then(|id| self.consumers.get_mut(&id));
+        let mut must_wait = false;
+        if let Some(consumer) = consumer {
+            consumer.is_isolating = entry.is_suspect();
+            must_wait = consumer.is_isolating && consumer.unsettled > 0;
+            consumer.unsettled += u32::from(!must_wait);
+        }
         let queue = self.queues.get_mut(&id).expect("the queue exists");
+        let held = Held { entry, channel: channel_id, since_ms: self.now.wall_ms };
+        let starts_group = queue.messages.hold(&mut self.store, rank, held, consumer_id.is_some());
+        if has_expired {
+            self.kill(id, rank, &entry, Cause::Expired, &[]);
+            return false;
+        } else if must_wait {
+            self.requeue(id, rank);
+            return false;
+        }
+
         queue.last_delivery_ms = Some(self.now.steady_ms);
         let is_redelivery = entry.failures > 0 || rank.position() < queue.exposure.suspect_below;
         let mut commit_point = entry.location.commit_point();
-        if entry.location.tier() == Tier::Durable {
+        if entry.tier() == Tier::Durable {
             commit_point = commit_point.max(self.expose(id, rank.position()));
-            if entry.unit.is_some() {
+            if entry.unit.is_some() && !entry.is(Flags::GROUPED) {
                 // Were the one before it to come back after a crash, the unit would be out of order.
                 commit_point = self.store.commit_point();
             }
             self.store.await_commit(commit_point);
         }
 
-        let channel = self.channels.get_mut(&channel).expect("the channel is open");
+        let channel = self.channel_mut(channel_id);
         channel.last_tag += 1;
         let (tag, client) = (channel.last_tag, channel.client);
         if !is_auto_ack {
-            channel.unsettled.insert(tag, Unsettled { queue: id, rank, consumer });
-            if let Some(consumer) = consumer.and_then(|id| self.consumers.get_mut(&id)) {
-                (consumer.unsettled, channel.pushed) = (consumer.unsettled + 1, channel.pushed + 1);
-            }
+            let is_charged = consumer_id.is_some();
+            channel.unsettled.insert(tag, Unsettled { queue: id, rank, consumer: consumer_id, is_charged });
+            channel.charged += u32::from(is_charged);
         }
         self.client_mut(client).room_bytes -= entry.location.bytes() as i64 + DELIVERY_OVERHEAD_BYTES;
         let delivery = Delivery {
-            consumer,
+            consumer: consumer_id,
             tag,
             is_redelivery,
+            starts_group,
             failures: entry.failures.into(),
             delivered_ms: self.now.wall_ms,
+            expires_ms: entry.expires_ms,
             is_auto_ack,
+            channel: channel_id,
             queue: id,
             rank,
             record: self.store.record(entry.location),
             commit_point,
+            obstacle: Default::default(),
         };
         self.send_event(client, Event::Delivery(delivery));
+        true
     }
 }

@@ -78,7 +78,7 @@ impl Engine {
         }
     }
 
-    pub(crate) fn unbind_queue(&mut self, queue: QueueId) {
+    pub fn unbind_queue(&mut self, queue: QueueId) {
         let unused = self.remove_bindings(self.bindings_to(Destination::Queue(queue)));
         self.delete_exchanges(unused);
     }
@@ -103,13 +103,13 @@ impl Engine {
         }
     }
 
-    fn bindings_to(&self, destination: Destination) -> Vec<Binding> {
+    pub(crate) fn bindings_to(&self, destination: Destination) -> Vec<Binding> {
+        self.each_binding_to(destination).cloned().collect()
+    }
+
+    pub(crate) fn each_binding_to(&self, destination: Destination) -> impl Iterator<Item = &Binding> {
         let first = Binding { destination, exchange: ExchangeId(0), pattern: Arc::default() };
-        self.bindings
-            .range(first..)
-            .take_while(|binding| binding.destination == destination)
-            .cloned()
-            .collect()
+        self.bindings.range(first..).take_while(move |binding| binding.destination == destination)
     }
 
     /// Returns the exchanges that are to go with their last binding.

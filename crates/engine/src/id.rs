@@ -12,7 +12,7 @@ macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub struct $name(pub(crate) u64);
+        pub struct $name(pub u64);
     )*};
 }
 
@@ -27,4 +27,15 @@ ids! {
     /// A scope within a client that numbers deliveries and holds them until they are settled.
     ChannelId,
     ConsumerId,
+    TransactionId,
+    /// What one deletion has removed.
+    BinId,
+}
+
+impl QueueId {
+    pub(crate) const NONE: Self = Self(0);
+}
+
+impl ChannelId {
+    pub(crate) const NONE: Self = Self(0);
 }

@@ -10,56 +10,92 @@
 //! [`Engine::commit_point`].
 
 mod audit;
+mod bin;
 mod client;
+mod consumer;
+mod cursor;
 mod dead_letter;
 mod definition;
 mod dispatch;
+mod entry;
+mod errand;
 mod event;
 mod exchange;
 mod exposure;
 mod fact;
+mod graves;
 mod group;
 mod id;
-mod inspect;
+mod intervene;
+mod listing;
+mod lot;
 mod matcher;
 mod messages;
+mod place;
+mod policy;
+mod prepared;
 mod publish;
 mod queue;
+mod read;
 mod recovery;
 mod references;
+mod report;
+mod resends;
 mod retention;
 mod route;
 mod salvage;
+mod selection;
+mod send_back;
 mod settings;
 mod settle;
+mod site;
 mod stream;
 mod tiers;
 mod timers;
+mod topic;
 mod topic_tree;
 mod transaction;
 mod units;
 mod upkeep;
+mod withhold;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 
 pub use audit::{Audit, Holding, Loss};
-pub use client::{ConsumerOptions, InExclusiveUse};
-pub use dead_letter::Errand;
+pub use bin::{BinInfo, UNDO_MS, UndoError};
+pub use client::Identity;
+pub use consumer::{ConsumerOptions, InExclusiveUse, Sharing};
 pub use definition::{DEFAULT_HOST, TOPIC_EXCHANGE};
-pub use event::{Delivery, Entries, Event};
+pub use entry::Rank;
+pub use errand::Errand;
+pub use event::{Delivery, Doubt, Entries, Event, Reset};
 pub use exchange::Destination;
-pub use id::{ChannelId, ClientId, ConsumerId, ExchangeId, HostId, IdMap, QueueId, StreamId};
-pub use inspect::{DropReason, ExchangeInfo, Listed, QueueInfo, State, States};
-use plaitmq_message::PropertyReader;
+pub use graves::{Grave, GraveId};
+pub use group::Member;
+pub use id::{
+    BinId, ChannelId, ClientId, ConsumerId, ExchangeId, HostId, IdMap, QueueId, StreamId, TransactionId,
+};
+pub use intervene::{Obstacle, Transfer, TransferKind};
+pub use listing::{Listed, Page, Standing};
+pub use lot::Reason;
+use plaitmq_message::Readers;
 pub use plaitmq_store::CommitPoint;
-use plaitmq_store::Store;
-pub use publish::{Accepted, DiskFull};
+use plaitmq_store::{PagedMap, Store};
+pub use policy::{BadPolicy, DeadLetters, Policy, fits};
+pub use prepared::Inquiry;
+pub use publish::{Accepted, Inlet, Refused};
+pub use read::{Filter, Read};
 pub use recovery::Config;
+pub use report::*;
+pub use resends::Sequence;
 pub use retention::Retention;
-pub use settings::{Declaration, ExchangeKind, ExchangeSettings, Overflow, Pattern, QueueSettings};
+pub use send_back::{DEAD_PREFIX, Fate, RETRY_PREFIX, SendBack};
+pub use settings::*;
 pub use settle::Outcome;
-pub use stream::{Partition, Read};
-pub use transaction::{CommitError, Send, TransactionTooLarge};
+pub use site::{DELAYED_SITE, MessageId, Site, SiteKind, Spot};
+pub use stream::Partition;
+pub use transaction::{Send, Stage, StagingError};
 
 /// The time of a turn.
 #[derive(Clone, Copy, Debug, Default)]
@@ -74,23 +110,38 @@ pub struct Engine {
     store: Store,
     now: Now,
     retention: Retention,
-    read_properties: PropertyReader,
+    readers: Readers,
+    configured_policies: Vec<Policy>,
 
     hosts: BTreeMap<HostId, definition::Host>,
+    policies: BTreeMap<String, Arc<Policy>>,
     queues: IdMap<QueueId, Box<queue::Queue>>,
+    /// Those that a pause keeps from taking messages.
+    unproductive_queues: BTreeSet<QueueId>,
     exchanges: IdMap<ExchangeId, exchange::Exchange>,
-    streams: BTreeMap<StreamId, stream::Stream>,
     /// Ordered by destination, so that a queue's bindings are found when it goes.
     bindings: BTreeSet<exchange::Binding>,
-    lots: BTreeMap<dead_letter::LotName, dead_letter::Lot>,
+    streams: BTreeMap<StreamId, stream::Stream>,
+    /// Every message of every stream, by its position.
+    places: PagedMap<(u64, StreamId), stream::Place>,
+    lots: BTreeMap<Site, lot::Lot>,
     /// Those with messages that wait for an errand.
-    untried_lots: BTreeSet<dead_letter::LotName>,
+    untried_lots: BTreeSet<Site>,
+    bins: BTreeMap<BinId, bin::Bin>,
+    closed_bins: BTreeSet<BinId>,
+    /// The operators' log.
+    actions: PagedMap<u64, bytes::Bytes>,
+    resends: resends::Resends,
     timers: timers::Timers,
     references: references::References,
 
     clients: IdMap<ClientId, client::Client>,
     channels: IdMap<ChannelId, client::Channel>,
-    consumers: IdMap<ConsumerId, client::Consumer>,
+    consumers: IdMap<ConsumerId, consumer::Consumer>,
+    transactions: IdMap<TransactionId, transaction::Transaction>,
+    transaction_names: BTreeMap<Arc<str>, TransactionId>,
+    coordinators: id::NameMap<VecDeque<ClientId>>,
+    queue_watchers: BTreeSet<ClientId>,
 
     /// The last number given to any kind of id.
     last_id: u64,
@@ -110,6 +161,10 @@ impl Engine {
 
     pub fn now(&self) -> Now {
         self.now
+    }
+
+    pub fn readers(&self) -> &Readers {
+        &self.readers
     }
 
     /// The point at which everything done so far is durable.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
-use plaitmq_message::{Message, Name, PropertyReader, Value};
+use plaitmq_message::{Comparable, Message, Name, Readers};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::exchange::Binding;
@@ -66,18 +66,23 @@ impl Matcher {
 
     /// Adds the destinations of the bindings that match, perhaps some twice.
     #[inline]
-    pub fn collect(&mut self, message: &Message<'_>, read: PropertyReader, found: &mut Vec<Destination>) {
-        let destination = |binding: &Binding| binding.destination;
-        match &mut self.index {
-            Index::All => found.extend(self.bindings.iter().map(destination)),
-            Index::Keys(keys) => found
-                .extend(message.routing_keys().filter_map(|key| keys.get(key)).flatten().map(destination)),
-            Index::Patterns(tree) => {
-                message.routing_keys().for_each(|key| found.extend(tree.matches(key).map(destination)))
+    pub fn collect(&mut self, message: &Message<'_>, readers: &Readers, found: &mut Vec<Destination>) {
+        let mut take = |binding: &Binding| {
+            if binding.pattern.selectors.iter().all(|selector| readers.selects(selector, message, 0)) {
+                found.push(binding.destination);
             }
-            Index::Headers(index) => index.collect(message, read, found),
+        };
+        match &mut self.index {
+            Index::All => self.bindings.iter().for_each(take),
+            Index::Keys(keys) => {
+                message.routing_keys().filter_map(|key| keys.get(key)).flatten().for_each(take)
+            }
+            Index::Patterns(tree) => {
+                message.routing_keys().for_each(|key| tree.matches(key).for_each(&mut take))
+            }
+            Index::Headers(index) => index.collect(message, readers, found),
             Index::Weights(property) => {
-                found.extend(pick(&self.bindings, hash(message, property.as_ref(), read)))
+                found.extend(pick(&self.bindings, hash(message, property.as_ref(), readers)))
             }
         }
     }
@@ -127,21 +132,21 @@ impl HeaderIndex {
         }
     }
 
-    fn collect(&self, message: &Message<'_>, read: PropertyReader, found: &mut Vec<Destination>) {
-        let mut headers: Vec<(Cow<'_, str>, Value<'_>)> = Vec::new();
-        read(message, &mut |name, value| {
+    fn collect(&self, message: &Message<'_>, readers: &Readers, found: &mut Vec<Destination>) {
+        let mut headers: Vec<(Cow<'_, str>, Comparable<'_>)> = Vec::new();
+        readers.visit(message, &mut |name, value| {
             if let Name::Header(name) = name {
-                headers.push((name, value));
+                headers.push((name, value().into_comparable()));
             }
         });
         headers.sort_by(|(a, _), (b, _)| a.cmp(b));
         headers.dedup_by(|(a, _), (b, _)| a == b);
-        let is_met = |(name, wanted): &(String, Value<'_>)| {
+        let is_met = |(name, wanted): &(String, Comparable<'_>)| {
             let index = headers.binary_search_by(|(header, _)| (**header).cmp(name));
-            index.is_ok_and(|index| *wanted == Value::Void || *wanted == headers[index].1)
+            index.is_ok_and(|index| *wanted == Comparable::Void || *wanted == headers[index].1)
         };
         let conditions = headers.iter().flat_map(|(name, value)| {
-            [value, &Value::Void].map(|value| self.hasher.hash_one((&**name, value)))
+            [value, &Comparable::Void].map(|value| self.hasher.hash_one((&**name, value)))
         });
         let candidates = conditions.filter_map(|condition| self.by_condition.get(&condition)).flatten();
         let matches = candidates.filter(|binding| match &binding.pattern {
@@ -153,15 +158,10 @@ impl HeaderIndex {
 }
 
 /// The same in every release, or an upgrade would move keys between queues.
-fn hash(message: &Message<'_>, property: Option<&Name<'_>>, read: PropertyReader) -> u64 {
+fn hash(message: &Message<'_>, property: Option<&Name<'_>>, readers: &Readers) -> u64 {
     let Some(property) = property else { return xxh3_64(message.routing_key.as_bytes()) };
-    let mut hash = 0;
-    read(message, &mut |name, value| {
-        if name == *property {
-            hash = xxh3_64(&postcard::to_stdvec(&value).expect("a value serializes"));
-        }
-    });
-    hash
+    let value = readers.property(message, property).map(|value| value.into_comparable());
+    value.map_or(0, |value| xxh3_64(&postcard::to_stdvec(&value).expect("a value serializes")))
 }
 
 /// Weighted rendezvous hashing: a destination that comes or goes moves only its own share of keys.

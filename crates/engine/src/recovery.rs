@@ -2,36 +2,85 @@
 
 use std::sync::Arc;
 
-use plaitmq_message::PropertyReader;
+use plaitmq_message::Readers;
 use plaitmq_store::{
-    Disk, JournalWriter, Key, Limits, PagedMap, Recovery, Result, SavedMap, Store, TailEntry, Tier, Value,
+    AnyMap, Disk, JournalWriter, Limits, PagedMap, Recovery, Result, SavedMap, Store, TailEntry, Tier,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::audit::{Damage, Index};
-use crate::dead_letter::Lot;
+use crate::bin::{Heap, SavedHeap};
+use crate::definition::Definition;
 use crate::fact::Fact;
-use crate::messages::{Entry, Rank, Sizes};
+use crate::graves::Graves;
+use crate::lot::{Lot, SavedLot};
+use crate::messages::SavedMessages;
 use crate::stream::partition_mut;
-use crate::{DEFAULT_HOST, Engine, Now, Retention};
+use crate::{BinId, DEFAULT_HOST, Engine, Now, Partition, Policy, QueueId, Retention, Site, StreamId};
 
 #[derive(Clone)]
 pub struct Config {
     pub retention: Retention,
     /// Virtual hosts to create, beside the default one.
     pub hosts: Vec<String>,
-    pub read_properties: PropertyReader,
+    /// Each has passed [`Policy::check`].
+    pub policies: Vec<Policy>,
+    pub readers: Readers,
 }
 
-/// The durable part of a queue's messages.
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            retention: Retention::default(),
+            hosts: Vec::new(),
+            policies: Vec::new(),
+            readers: Readers::NONE,
+        }
+    }
+}
+
+/// The durable part of something that holds messages.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct SavedQueue {
-    ready: SavedMap,
-    blocked: SavedMap,
-    chains: SavedMap,
-    held: Vec<(Rank, Entry)>,
-    sizes: Sizes,
-    exposed_below: u64,
+pub(crate) enum Contents {
+    Engine { last_id: u64, last_position: u64, maps: Vec<SavedMap> },
+    Queue { id: QueueId, messages: SavedMessages, exposed_below: u64 },
+    Lot(Site, SavedLot),
+    Stream(StreamId, Graves),
+    Partition { partition: Partition, entries: SavedMap, offsets: std::ops::Range<u64>, bytes: u64 },
+    Heap(BinId, SavedHeap),
+}
+
+pub(crate) fn save_maps<'a>(
+    maps: impl Iterator<Item = &'a mut dyn AnyMap>,
+    store: &mut Store,
+) -> Vec<SavedMap> {
+    maps.filter(|map| map.tier() == Tier::Durable).map(|map| map.save(store)).collect()
+}
+
+/// A check or a repair also reads every page, and notes those that are lost.
+fn restore_maps<'a>(
+    maps: impl Iterator<Item = &'a mut dyn AnyMap>,
+    saved: &[SavedMap],
+    store: &mut Store,
+    damage: &mut Option<Damage>,
+    index: Option<Index>,
+) {
+    for (map, saved) in maps.filter(|map| map.tier() == Tier::Durable).zip(saved) {
+        map.restore(*saved);
+        if let Some(damage) = damage {
+            for error in map.prune(store) {
+                damage.files.push(error);
+                damage.indexes.extend(index);
+            }
+        }
+    }
+}
+
+/// The maps that belong to no site.
+macro_rules! own_maps {
+    ($engine:expr) => {
+        $engine.references.shared.maps().chain([&mut $engine.places as &mut dyn AnyMap, &mut $engine.actions])
+    };
 }
 
 impl Engine {
@@ -46,7 +95,9 @@ impl Engine {
         Recovery::create_if_new(&disk, salt)?;
         let (mut engine, recovery) = Self::replay(disk, limits, now, None)?;
         let writer = recovery.finish(&mut engine.store)?;
-        (engine.retention, engine.read_properties) = (config.retention, config.read_properties);
+        (engine.retention, engine.readers) = (config.retention, config.readers);
+        engine.configured_policies.clone_from(&config.policies);
+        engine.refresh_all_settings();
         for name in [DEFAULT_HOST].into_iter().chain(config.hosts.iter().map(String::as_str)) {
             engine.ensure_host(name);
         }
@@ -90,102 +141,118 @@ impl Engine {
     /// Saves the pages that changed. The facts only name each map's root, so a backlog adds
     /// nothing to them.
     pub(crate) fn snapshot(&mut self) -> Vec<Fact<'static>> {
-        let mut facts = vec![Fact::Counters { last_id: self.last_id, last_position: self.last_position }];
-        facts.extend(self.definitions().map(Fact::Defined));
-        for partition in self.all_partitions() {
-            facts.extend(self.cursor_facts(partition));
-            let state = partition_mut(&mut self.streams, partition).expect("just listed");
-            let entries = state.entries.save(&mut self.store);
-            facts.push(Fact::PartitionContents {
-                partition,
-                entries,
-                offsets: state.offsets.clone(),
-                bytes: state.bytes,
-            });
+        let mut contents = Vec::new();
+        let (last_id, last_position, store) = (self.last_id, self.last_position, &mut self.store);
+        contents.push(Contents::Engine { last_id, last_position, maps: save_maps(own_maps!(self), store) });
+        for (&id, stream) in &mut self.streams {
+            contents.push(Contents::Stream(id, stream.graves.clone()));
+            for (partition, state) in stream.all_partitions(id).zip(&mut stream.partitions) {
+                let (entries, offsets) = (state.entries.save(store), state.offsets.clone());
+                contents.push(Contents::Partition { partition, entries, offsets, bytes: state.bytes });
+            }
         }
-        let store = &mut self.store;
         for (&id, queue) in self.queues.iter_mut().filter(|(_, queue)| queue.tier() == Tier::Durable) {
-            let messages = &mut queue.messages;
-            let saved = SavedQueue {
-                ready: messages.ready[Tier::Durable].save(store),
-                blocked: messages.units.blocked.save(store),
-                chains: messages.units.chains.save(store),
-                held: messages.held_durably().collect(),
-                sizes: messages.sizes[Tier::Durable as usize],
-                exposed_below: queue.exposure.journalled_below,
-            };
-            facts.push(Fact::QueueContents(id, Box::new(saved)));
+            let exposed_below = queue.exposure.journalled_below;
+            contents.push(Contents::Queue { id, messages: queue.messages.save(store), exposed_below });
         }
-        for (name, lot) in self.lots.iter_mut().filter(|(_, lot)| !lot.messages[Tier::Durable].is_empty()) {
-            let messages = lot.messages[Tier::Durable].save(store);
-            facts.push(Fact::LotContents { lot: name.clone(), messages, untried_from: lot.untried_from });
+        for (site, lot) in self.lots.iter_mut().filter(|(_, lot)| !lot.messages[Tier::Durable].is_empty()) {
+            contents.push(Contents::Lot(site.clone(), lot.save(store)));
         }
-        facts.push(Fact::References {
-            shared: self.references.shared[Tier::Durable].save(store),
-            discarded_entries: save_durable(&mut self.references.entries, store),
-            discarded_chains: save_durable(&mut self.references.chains, store),
-        });
+        for (&id, bin) in &mut self.bins {
+            contents.extend(bin.heaps.iter_mut().map(|heap| Contents::Heap(id, heap.save(store))));
+        }
+        let mut facts = self.defining_facts();
+        facts.extend(contents.into_iter().map(|contents| Fact::Contents(contents.into())));
+        facts.extend(
+            self.bins.iter().map(|(&bin, state)| Fact::BinLabelled { bin, label: state.label.clone() }),
+        );
+        facts.extend(self.prepared_facts());
         facts
     }
 
-    /// Applies a fact that only a checkpoint holds.
-    pub(crate) fn restore(&mut self, fact: Fact<'_>) {
-        match fact {
-            Fact::Counters { last_id, last_position } => {
-                (self.last_id, self.last_position) = (last_id, last_position)
-            }
-            Fact::QueueContents(id, saved) => {
-                let index = Some(Index::Queue(id));
-                let (ready, blocked) =
-                    (self.restore_map(saved.ready, index), self.restore_map(saved.blocked, index));
-                let chains = self.restore_map(saved.chains, None);
-                let queue = self.queues.get_mut(&id).expect("its definition comes first");
-                let messages = &mut queue.messages;
-                (messages.ready[Tier::Durable], messages.units.blocked, messages.units.chains) =
-                    (ready, blocked, chains);
-                messages.sizes[Tier::Durable as usize] = saved.sizes;
-                saved
-                    .held
-                    .into_iter()
-                    .for_each(|(rank, entry)| messages.restore(&mut self.store, rank, entry));
-                queue.exposure.journalled_below = saved.exposed_below;
-                self.mark_dirty(id);
-            }
-            Fact::LotContents { lot: name, messages, untried_from } => {
-                let queue = name
-                    .queue
-                    .as_ref()
-                    .map_or(self.hosts[&name.host].delay_queue, |queue| self.find_queue(name.host, queue));
-                let mut lot = Lot { untried_from, ..Lot::default() };
-                lot.messages[Tier::Durable] = self.restore_map(messages, queue.map(Index::Queue));
-                self.lots.insert(name.clone(), lot);
-                self.untried_lots.insert(name);
-            }
-            Fact::PartitionContents { partition, entries, offsets, bytes } => {
-                let entries = self.restore_map(entries, Some(Index::Partition(partition)));
-                let state = partition_mut(&mut self.streams, partition).expect("its definition comes first");
-                (state.entries, state.offsets, state.bytes) = (entries, offsets, bytes);
-            }
-            Fact::References { shared, discarded_entries, discarded_chains } => {
-                self.references.shared[Tier::Durable] = self.restore_map(shared, None);
-                self.references.entries =
-                    discarded_entries.into_iter().map(|map| self.restore_map(map, None)).collect();
-                self.references.chains =
-                    discarded_chains.into_iter().map(|map| self.restore_map(map, None)).collect();
-            }
-            other => unreachable!("{other:?} is a journal fact"),
+    /// Those that bring back all but the messages.
+    pub(crate) fn defining_facts(&self) -> Vec<Fact<'static>> {
+        let mut facts = Vec::new();
+        for definition in self.definitions() {
+            // Its name may be another's by now.
+            let deleted = match &definition {
+                Definition::Stream { id, .. } if self.streams[id].is_deleted => {
+                    Some(Fact::StreamDeleted(*id))
+                }
+                _ => None,
+            };
+            facts.extend([Fact::Defined(definition)].into_iter().chain(deleted));
         }
+        facts.extend(self.all_partitions().into_iter().flat_map(|partition| self.cursor_facts(partition)));
+        facts.extend(self.resends.all().map(Fact::Sent));
+        facts
     }
 
-    fn restore_map<K: Key, V: Value>(&mut self, saved: SavedMap, index: Option<Index>) -> PagedMap<K, V> {
-        let mut map = PagedMap::restore(saved);
-        if let Some(damage) = &mut self.damage {
-            for error in map.prune(&mut self.store) {
-                damage.files.push(error);
-                damage.indexes.extend(index);
+    pub(crate) fn prepared_facts(&self) -> impl Iterator<Item = Fact<'static>> {
+        let ids = self.transaction_names.values();
+        ids.filter_map(|&id| Some(Fact::Prepared { id, prepared: self.transactions[&id].prepared.clone()? }))
+    }
+
+    /// Calls back with every paged map.
+    pub(crate) fn visit_maps(&mut self, mut visit: impl FnMut(&mut dyn AnyMap, &mut Store)) {
+        let partitions = self.streams.values_mut().flat_map(|stream| &mut stream.partitions);
+        self.queues
+            .values_mut()
+            .flat_map(|queue| queue.messages.maps())
+            .chain(self.lots.values_mut().flat_map(|lot| lot.messages.maps()))
+            .chain(partitions.map(|partition| &mut partition.entries as &mut dyn AnyMap))
+            .chain(self.bins.values_mut().flat_map(|bin| &mut bin.heaps).flat_map(Heap::maps))
+            .chain(own_maps!(self))
+            .for_each(|map| visit(map, &mut self.store));
+    }
+
+    pub(crate) fn restore(&mut self, contents: Contents) {
+        const DEFINED: &str = "its definition comes first";
+        match contents {
+            Contents::Engine { last_id, last_position, maps } => {
+                (self.last_id, self.last_position) = (last_id, last_position);
+                restore_maps(own_maps!(self), &maps, &mut self.store, &mut self.damage, None);
+            }
+            Contents::Queue { id, messages, exposed_below } => {
+                let queue = self.queues.get_mut(&id).expect(DEFINED);
+                restore_maps(
+                    queue.messages.maps(),
+                    &messages.maps,
+                    &mut self.store,
+                    &mut self.damage,
+                    Some(Index::Queue(id)),
+                );
+                queue.messages.finish_restoring(&mut self.store, messages);
+                queue.exposure.journalled_below = exposed_below;
+            }
+            Contents::Lot(site, saved) => {
+                let (mut lot, index) = (Lot::default(), self.site_queue(&site).map(Index::Queue));
+                restore_maps(lot.messages.maps(), &saved.maps, &mut self.store, &mut self.damage, index);
+                lot.finish_restoring(saved);
+                self.lots.insert(site.clone(), lot);
+                self.untried_lots.insert(site);
+            }
+            Contents::Stream(id, graves) => self.streams.get_mut(&id).expect(DEFINED).graves = graves,
+            Contents::Partition { partition, entries, offsets, bytes } => {
+                let (state, index) = (
+                    partition_mut(&mut self.streams, partition).expect(DEFINED),
+                    Some(Index::Partition(partition)),
+                );
+                restore_maps(
+                    [&mut state.entries as &mut dyn AnyMap].into_iter(),
+                    &[entries],
+                    &mut self.store,
+                    &mut self.damage,
+                    index,
+                );
+                (state.offsets, state.bytes) = (offsets, bytes);
+            }
+            Contents::Heap(bin, saved) => {
+                let (mut heap, maps) = Heap::restore(&mut self.store, saved);
+                restore_maps(heap.maps(), &maps, &mut self.store, &mut self.damage, None);
+                self.bin_mut(bin).heaps.push(heap);
             }
         }
-        map
     }
 
     fn empty(store: Store, now: Now) -> Self {
@@ -193,7 +260,19 @@ impl Engine {
             store,
             now,
             retention: Retention::default(),
-            read_properties: |_, _| {},
+            readers: Readers::NONE,
+            configured_policies: Vec::new(),
+            policies: Default::default(),
+            unproductive_queues: Default::default(),
+            places: PagedMap::new(Tier::Durable),
+            bins: Default::default(),
+            closed_bins: Default::default(),
+            actions: PagedMap::new(Tier::Durable),
+            resends: Default::default(),
+            transactions: Default::default(),
+            transaction_names: Default::default(),
+            coordinators: Default::default(),
+            queue_watchers: Default::default(),
             hosts: Default::default(),
             queues: Default::default(),
             exchanges: Default::default(),
@@ -214,8 +293,4 @@ impl Engine {
             turn: Default::default(),
         }
     }
-}
-
-fn save_durable<K: Key, V: Value>(maps: &mut [PagedMap<K, V>], store: &mut Store) -> Vec<SavedMap> {
-    maps.iter_mut().filter(|map| map.tier() == Tier::Durable).map(|map| map.save(store)).collect()
 }

@@ -29,6 +29,8 @@ impl Engine {
         let Some(stream) = self.streams.get_mut(&partition.stream) else { return false };
         let index = partition.index as usize;
         let consumed_below = stream.groups.values().map(|cursors| cursors[index].offset.unwrap_or(0)).min();
+        let annex = self.queues.get(&stream.annex);
+        let time_to_live_ms = annex.and_then(|annex| annex.settings.time_to_live_ms);
         let is_disk_low = self.store.space() != Space::Ample;
         let (retention, state) = (self.retention, &mut stream.partitions[index]);
         let (mut below, mut bytes, mut count) = (state.offsets.start, state.bytes, 0);
@@ -39,9 +41,12 @@ impl Engine {
                 Some(consumed_below) => {
                     offset < consumed_below && (age_ms >= retention.keep_ms || is_disk_low)
                 }
-                None => age_ms >= retention.keep_ms,
+                // A dead letter waits for someone to deal with it.
+                None => age_ms >= retention.keep_ms && entry.grave.is_none(),
             };
-            let is_forced = retention.age_ms_max.is_some_and(|max| age_ms >= max)
+            let is_forced = stream.is_deleted
+                || time_to_live_ms.is_some_and(|max| age_ms >= max)
+                || retention.age_ms_max.is_some_and(|max| age_ms >= max)
                 || retention.partition_bytes_max.is_some_and(|max| bytes > max);
             if count == limit || !(is_spent || is_forced) {
                 return ControlFlow::Break(());
@@ -56,12 +61,14 @@ impl Engine {
         for (group, cursors) in &stream.groups {
             let missed = cursors[index].offset.unwrap_or(0).max(first)..below;
             if !missed.is_empty() {
-                tracing::warn!(stream = ?stream.name, partition = index, ?group, offsets = ?missed, "a hard retention limit dropped messages that the group had not consumed");
+                tracing::warn!(stream = ?stream.site.name, partition = index, ?group, offsets = ?missed, "a hard retention limit dropped messages that the group had not consumed");
                 skipped = skipped.max(missed.end - missed.start);
             }
         }
-        self.count_drops(DropReason::ForcedSkip, skipped);
-        self.count_drops(DropReason::Retention, (count as u64).saturating_sub(skipped));
+        if !stream.is_deleted {
+            self.count_drops(DropReason::ForcedSkip, skipped);
+            self.count_drops(DropReason::Retention, (count as u64).saturating_sub(skipped));
+        }
         self.enact(Tier::Durable, Fact::Trimmed { partition, below });
         count == limit
     }

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use plaitmq_message::{Name, Value};
+use plaitmq_message::{Comparable, DEFAULT_PRIORITY, Name, Selector, Source};
 use plaitmq_store::Tier;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,10 @@ use crate::ClientId;
 /// is compared with this alone.
 pub type Declaration = BTreeMap<String, String>;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Where the dead letters of queues that came to be by being used go, as in ActiveMQ.
+pub const DEAD_LETTER_QUEUE: &str = "ActiveMQ.DLQ";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct QueueSettings {
     /// `None` if the queue came to be by being used.
@@ -30,6 +33,9 @@ pub struct QueueSettings {
     pub is_auto_delete: bool,
     /// Goes when it has had no consumer and no other use for this long.
     pub unused_ms_max: Option<u64>,
+    /// It is a subscription to this topic, or to those that this pattern matches.
+    pub topic: Option<Arc<str>>,
+    pub pauses: Pauses,
 
     /// Higher priorities rank as this one. Without it, priority changes nothing.
     pub priority_max: Option<u8>,
@@ -39,15 +45,84 @@ pub struct QueueSettings {
     pub has_single_active_consumer: bool,
 
     pub time_to_live_ms: Option<u64>,
+    /// In place of a message's own delivery time.
+    pub delivery_delay_ms: Option<u64>,
     /// These two count the messages that no consumer holds.
     pub length_max: Option<u64>,
     pub body_bytes_max: Option<u64>,
     pub overflow: Overflow,
     /// How many times a message may come back before it is a dead letter.
     pub failures_max: Option<u32>,
+    /// How long it waits each time that its consumer has returned it.
+    pub backoff: Option<Backoff>,
+
     pub dead_letter_exchange: Option<Arc<str>>,
     /// In place of a dead letter's own keys.
     pub dead_letter_key: Option<Arc<str>>,
+    /// Serves if there is no exchange, and is created when it is needed.
+    pub dead_letter_queue: Option<Arc<str>>,
+    pub discards_dead_letters: bool,
+    pub dead_letter_retention_ms: Option<u64>,
+    pub expiry: Option<Expiry>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pauses {
+    /// Sends are refused.
+    pub production: Option<Pause>,
+    /// Likewise, and what is under way, such as a commit or a delay, yields nothing visible.
+    pub insertion: Option<Pause>,
+    pub consumption: Option<Pause>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Flow {
+    Production,
+    Insertion,
+    Consumption,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pause {
+    pub by: Arc<str>,
+    /// `None` if a policy is the cause.
+    pub since_ms: Option<u64>,
+}
+
+impl Pauses {
+    pub fn of(&mut self, flow: Flow) -> &mut Option<Pause> {
+        match flow {
+            Flow::Production => &mut self.production,
+            Flow::Insertion => &mut self.insertion,
+            Flow::Consumption => &mut self.consumption,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backoff {
+    pub first_ms: u64,
+    pub factor: f64,
+    pub longest_ms: u64,
+}
+
+impl Backoff {
+    pub(crate) fn delay_ms(self, earlier_failures: u16) -> u64 {
+        ((self.first_ms as f64 * self.factor.powi(earlier_failures.into())) as u64).min(self.longest_ms)
+    }
+}
+
+/// What becomes of an expired message, in place of the usual.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Expiry {
+    Discard,
+    /// Discards it with a line in the log.
+    Log,
+    /// It is a dead letter even if it is not persistent.
+    Redirect,
 }
 
 /// What a full queue does with one more message.
@@ -61,6 +136,25 @@ pub enum Overflow {
 }
 
 impl QueueSettings {
+    /// For a queue that comes to be by being used, as those of JMS do.
+    pub fn implicit() -> Self {
+        Self {
+            is_durable: true,
+            priority_max: Some(9),
+            default_priority: DEFAULT_PRIORITY,
+            dead_letter_queue: Some(DEAD_LETTER_QUEUE.into()),
+            ..Self::default()
+        }
+    }
+
+    pub fn source(&self) -> Source {
+        match self.topic {
+            None => Source::Queue,
+            Some(_) if self.owner.is_some() => Source::Subscription,
+            Some(_) => Source::DurableSubscription,
+        }
+    }
+
     #[inline]
     pub(crate) fn tier(&self) -> Tier {
         tier(self.is_durable && self.owner.is_none())
@@ -96,6 +190,38 @@ pub struct ExchangeSettings {
     pub alternate: Option<Arc<str>>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StreamSettings {
+    /// The first so many partitions take new messages, and the first so many are offered to
+    /// consumers. No partition is ever removed.
+    pub writable: u32,
+    pub readable: u32,
+    /// Whether it receives what is published under its name on the topic exchange, and the reverse.
+    pub is_topic: bool,
+    pub refuses_writes: bool,
+    pub refuses_reads: bool,
+}
+
+impl StreamSettings {
+    pub fn new(partitions: u32, is_topic: bool) -> Self {
+        Self {
+            writable: partitions,
+            readable: partitions,
+            is_topic,
+            refuses_writes: false,
+            refuses_reads: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GroupSettings {
+    pub is_disabled: bool,
+    /// How often a message may be sent back, where the client does not say.
+    pub failures_max: Option<u32>,
+}
+
 /// What a binding asks of a message.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
@@ -103,12 +229,15 @@ pub struct Pattern {
     pub key: Box<str>,
     /// For a headers exchange. A void value asks only that the header be there.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub headers: Vec<(String, Value<'static>)>,
+    pub headers: Vec<(String, Comparable<'static>)>,
     /// One of the headers is enough.
     pub needs_any: bool,
+    /// A message must match each, whatever the kind of exchange.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub selectors: Vec<Arc<Selector>>,
     /// Whatever else the client said. It only tells one binding from another.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub remarks: Vec<(String, Value<'static>)>,
+    pub remarks: Vec<(String, Comparable<'static>)>,
 }
 
 impl From<&str> for Pattern {

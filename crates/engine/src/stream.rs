@@ -1,16 +1,19 @@
-//! Streams: partitions of retained messages, read by offset.
+//! Streams: partitions of retained messages.
 
 use std::collections::BTreeMap;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::sync::Arc;
 
-use plaitmq_store::{Location, PagedMap, Tier};
+use plaitmq_message::{KEYS, Message, Name, TAG};
+use plaitmq_store::{Location, PagedMap, Tier, Value};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
+use crate::cursor::Cursor;
 use crate::definition::Definition;
-use crate::fact::Fact;
-use crate::group::Cursor;
-use crate::{ClientId, Engine, Entries, Event, HostId, StreamId};
+use crate::fact::{Fact, Target};
+use crate::graves::{Grave, Graves};
+use crate::{DropReason, Engine, GraveId, HostId, QueueId, Read, Site, SiteKind, StreamId, StreamSettings};
 
 /// Names one partition of a stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -19,58 +22,88 @@ pub struct Partition {
     pub index: u32,
 }
 
-/// A request for a partition's messages, answered once with [`Event::Entries`].
-#[derive(Clone, Copy, Debug)]
-pub struct Read {
-    pub client: ClientId,
-    /// Comes back in the answer.
-    pub token: u64,
-    pub offset: u64,
-    pub count_max: usize,
-    /// The first message comes whatever its size.
-    pub bytes_max: u64,
-    /// At the partition's end, wait for a message until this steady time.
-    pub wait_until_ms: u64,
-}
-
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct StreamEntry {
     pub location: Location,
     pub is_shared: bool,
     pub stored_ms: u64,
+    pub position: u64,
+    pub marks: Marks,
+    pub grave: Option<GraveId>,
 }
 
-impl plaitmq_store::Value for StreamEntry {}
+impl Value for StreamEntry {
+    fn reference(&self) -> Option<(Location, bool)> {
+        Some((self.location, self.is_shared))
+    }
+}
+
+/// Hashes that let a filter or a search pass over most messages without reading them.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Marks {
+    pub tag: u32,
+    /// A Bloom filter of its id and its keys.
+    #[serde(with = "postcard::fixint::le")]
+    pub keys: u64,
+}
+
+impl Marks {
+    pub fn of_tag(tag: &str) -> u32 {
+        xxh3_64(tag.as_bytes()) as u32 >> 4 | 1
+    }
+
+    pub fn of_key(key: &str) -> u64 {
+        let hash = xxh3_64(key.as_bytes());
+        (0..8).fold(0, |bits, index| bits | 1 << (hash >> (6 * index) & 63))
+    }
+}
+
+/// Where the message of some position stands in a stream.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub partition: u32,
+    pub offset: u64,
+}
+
+impl Value for Place {}
 
 pub(crate) struct Stream {
-    pub host: HostId,
-    pub name: Arc<str>,
+    pub site: Site,
+    pub settings: StreamSettings,
+    pub annex: QueueId,
+    pub key: Option<Arc<str>>,
     pub partitions: Vec<PartitionState>,
     /// Each known group's place in each partition.
     pub groups: BTreeMap<Arc<str>, Vec<Cursor>>,
+    pub graves: Graves,
+    /// It has lost its name, and goes when its messages have been released.
+    pub is_deleted: bool,
+    /// Since the broker started.
+    pub enqueued: u64,
+    last_chosen: u32,
 }
 
 pub(crate) struct PartitionState {
     pub entries: PagedMap<u64, StreamEntry>,
-    /// The end is the next offset to give out. Only a repair leaves holes within.
+    /// The end is the next offset to give out. A repair or an operator may leave holes within.
     pub offsets: Range<u64>,
     pub bytes: u64,
-    waiting: Vec<Read>,
+    pub waiting: Vec<Read>,
 }
 
 impl Stream {
-    pub fn new(host: HostId, name: Arc<str>, partitions: u32) -> Self {
-        let empty = |_| PartitionState {
-            entries: PagedMap::new(Tier::Durable),
-            offsets: 0..0,
-            bytes: 0,
-            waiting: Vec::new(),
-        };
-        Self { host, name, partitions: (0..partitions).map(empty).collect(), groups: BTreeMap::new() }
-    }
-
     pub fn bytes(&self) -> u64 {
         self.partitions.iter().map(|partition| partition.bytes).sum()
+    }
+
+    pub fn all_partitions(&self, stream: StreamId) -> impl Iterator<Item = Partition> + use<> {
+        (0..self.partitions.len() as u32).map(move |index| Partition { stream, index })
+    }
+
+    pub fn definition(&self, id: StreamId) -> Definition {
+        let (site, partitions, settings) =
+            (self.site.clone(), self.partitions.len() as u32, self.settings.clone());
+        Definition::Stream { id, site, annex: self.annex, partitions, settings }
     }
 }
 
@@ -87,20 +120,62 @@ impl Engine {
         self.hosts[&host].streams.get(name).copied()
     }
 
-    /// The name must be free.
-    pub fn create_stream(&mut self, host: HostId, name: &str, partitions: u32) -> StreamId {
-        assert!(self.find_stream(host, name).is_none(), "stream {name:?} exists");
-        let id = StreamId(self.new_id());
+    /// In the order of their creation.
+    pub fn stream_names(&self, host: HostId) -> impl Iterator<Item = (&Arc<str>, StreamId)> {
+        let streams =
+            self.streams.iter().filter(move |(_, stream)| stream.site.host == host && !stream.is_deleted);
+        streams.map(|(id, stream)| (&stream.site.name, *id))
+    }
+
+    /// Creates a stream, or changes its settings.
+    pub fn set_stream(&mut self, host: HostId, name: &str, settings: StreamSettings) -> StreamId {
+        let known = self.find_stream(host, name).map(|id| (self.streams[&id].annex, id));
+        let (annex, id) = known.unwrap_or_else(|| (QueueId(self.new_id()), StreamId(self.new_id())));
+        let (site, partitions) = (
+            Site { host, kind: SiteKind::Stream, name: name.into() },
+            settings.writable.max(settings.readable),
+        );
         self.enact(
             Tier::Durable,
-            Fact::Defined(Definition::Stream { id, host, name: name.into(), partitions }),
+            Fact::Defined(Definition::Stream { id, site, annex, partitions, settings }),
         );
         self.groups_awaiting(host, name).into_iter().for_each(|group| self.follow(&group, id));
         id
     }
 
-    pub fn partition_count(&self, stream: StreamId) -> u32 {
-        self.streams[&stream].partitions.len() as u32
+    pub fn delete_stream(&mut self, id: StreamId) {
+        let stream = &self.streams[&id];
+        let (annex, count) =
+            (stream.annex, stream.partitions.iter().map(|partition| partition.entries.len()).sum());
+        let partitions = stream.all_partitions(id);
+        self.delete_queue(annex);
+        self.enact(Tier::Durable, Fact::StreamDeleted(id));
+        self.count_drops(DropReason::Purged, count);
+        self.turn.grown_partitions.extend(partitions);
+    }
+
+    pub fn stream_settings(&self, id: StreamId) -> &StreamSettings {
+        &self.streams[&id].settings
+    }
+
+    pub fn stream_site(&self, id: StreamId) -> &Site {
+        &self.streams[&id].site
+    }
+
+    pub fn partitions(&self, id: StreamId) -> impl Iterator<Item = Partition> + use<> {
+        self.streams[&id].all_partitions(id)
+    }
+
+    pub fn has_partition(&self, partition: Partition) -> bool {
+        let stream = self.streams.get(&partition.stream).filter(|stream| !stream.is_deleted);
+        stream.is_some_and(|stream| (partition.index as usize) < stream.partitions.len())
+    }
+
+    /// Takes the writable partitions in turn.
+    pub fn any_partition(&mut self, id: StreamId) -> Partition {
+        let stream = self.streams.get_mut(&id).expect("the stream exists");
+        stream.last_chosen = (stream.last_chosen + 1) % stream.settings.writable.max(1);
+        Partition { stream: id, index: stream.last_chosen }
     }
 
     /// From the lowest offset that is kept to the next that will be given out.
@@ -128,86 +203,137 @@ impl Engine {
         start
     }
 
-    pub fn read(&mut self, partition: Partition, read: Read) {
-        let state = partition_mut(&mut self.streams, partition).expect("the partition exists");
-        if read.offset == state.offsets.end && read.wait_until_ms > self.now.steady_ms {
-            state.waiting.push(read);
-        } else {
-            self.answer_read(partition, read);
-        }
-    }
-
-    /// Answers the reads that wait until `steady_ms` at the latest.
-    pub(crate) fn answer_waiting_reads(&mut self, partition: Partition, steady_ms: u64) {
-        let Some(state) = partition_mut(&mut self.streams, partition) else { return };
-        state.waiting.retain(|read| self.clients.contains_key(&read.client));
-        let due: Vec<_> = state.waiting.extract_if(.., |read| read.wait_until_ms <= steady_ms).collect();
-        due.into_iter().for_each(|read| self.answer_read(partition, read));
-    }
-
-    pub(crate) fn answer_read(&mut self, partition: Partition, read: Read) {
-        let client = self.client_mut(read.client);
-        if client.room_bytes <= 0 {
-            return client.starved_reads.push_back((partition, read));
-        }
-        let state = partition_mut(&mut self.streams, partition).expect("the partition exists");
-        let (mut offsets, mut locations, mut bytes) = (Vec::new(), Vec::new(), 0);
-        if state.offsets.contains(&read.offset) {
-            state.entries.scan(&mut self.store, Some(read.offset), |offset, entry| {
-                bytes += entry.location.bytes();
-                if !offsets.is_empty() && (offsets.len() >= read.count_max || bytes > read.bytes_max) {
-                    return ControlFlow::Break(());
-                }
-                offsets.push(offset);
-                locations.push(entry.location);
-                ControlFlow::Continue(())
-            });
-        }
-        // The answer names the partition's end, which must not be taken back by a crash.
-        let last = state.entries.get(&mut self.store, state.offsets.end.saturating_sub(1));
-        let commit_point = last.map(|entry| entry.location.commit_point()).unwrap_or_default();
-        self.store.await_commit(commit_point);
-        let available = state.offsets.clone();
-        self.client_mut(read.client).room_bytes -=
-            locations.iter().map(|location| location.bytes() as i64).sum::<i64>();
-        let records = locations.into_iter().map(|location| self.store.record(location)).collect();
-        let entries = Entries { token: read.token, partition, available, offsets, records, commit_point };
-        self.send_event(read.client, Event::Entries(Box::new(entries)));
+    /// The partition and offset of the message that was stored at a position.
+    pub fn locate(&mut self, position: u64) -> Option<(Partition, u64)> {
+        let ((found, stream), place) =
+            self.places.first_from(&mut self.store, Some((position, StreamId(0))))?;
+        let partition = Partition { stream, index: place.partition };
+        (found == position && self.has_partition(partition)).then_some((partition, place.offset))
     }
 
     pub(crate) fn all_partitions(&self) -> Vec<Partition> {
-        let partitions = |(&stream, state): (_, &Stream)| {
-            (0..state.partitions.len() as u32).map(move |index| Partition { stream, index })
+        self.streams.iter().flat_map(|(id, stream)| stream.all_partitions(*id)).collect()
+    }
+
+    /// Without a partition from its sender, a message takes one by its ordering key, or in turn.
+    pub(crate) fn add_stream_targets(
+        &mut self,
+        streams: &[(StreamId, Option<u32>)],
+        message: &Message<'_>,
+        targets: &mut Vec<Target>,
+    ) {
+        let mut marks = Marks::default();
+        self.readers.visit(message, &mut |name, value| match name {
+            Name::Header(name) if name == TAG => marks.tag = value().text().map_or(0, Marks::of_tag),
+            Name::Header(name) if name == KEYS => {
+                value().text().unwrap_or_default().split(' ').for_each(|key| marks.keys |= Marks::of_key(key))
+            }
+            Name::MessageId => marks.keys |= value().text().map_or(0, Marks::of_key),
+            _ => {}
+        });
+        for &(stream, index) in streams {
+            let by_key = || {
+                let hash = xxh3_64(message.attributes.terms().ordering_key()?.as_bytes());
+                Some((hash % u64::from(self.streams[&stream].settings.writable.max(1))) as u32)
+            };
+            let partition = index
+                .or_else(by_key)
+                .map_or_else(|| self.any_partition(stream), |index| Partition { stream, index });
+            self.streams.get_mut(&stream).expect("just routed to").enqueued += 1;
+            targets.push(Target::Partition { partition, offset: self.offsets(partition).end, marks });
+        }
+    }
+
+    pub(crate) fn define_stream(
+        &mut self,
+        id: StreamId,
+        site: &Site,
+        annex: QueueId,
+        partitions: u32,
+        settings: StreamSettings,
+    ) {
+        self.host_mut(site.host).streams.insert(site.name.clone(), id);
+        let stream = self.streams.entry(id).or_insert_with(|| {
+            let (key, partitions, groups, graves, is_deleted, enqueued, last_chosen) = Default::default();
+            let (site, settings) = (site.clone(), settings.clone());
+            Stream {
+                site,
+                settings,
+                annex,
+                key,
+                partitions,
+                groups,
+                graves,
+                is_deleted,
+                enqueued,
+                last_chosen,
+            }
+        });
+        stream.settings = settings;
+        let count = stream.partitions.len().max(partitions as usize);
+        let empty = || PartitionState {
+            entries: PagedMap::new(Tier::Durable),
+            offsets: 0..0,
+            bytes: 0,
+            waiting: Vec::new(),
         };
-        self.streams.iter().flat_map(partitions).collect()
+        stream.partitions.resize_with(count, empty);
+        // A group that is there already must miss nothing of a new partition.
+        stream.groups.values_mut().for_each(|cursors| cursors.resize(count, Cursor::at_start()));
+    }
+
+    pub(crate) fn apply_stream_deleted(&mut self, id: StreamId) {
+        let Some(stream) = self.streams.get_mut(&id) else { return };
+        let (site, annex) = (stream.site.clone(), stream.annex);
+        (stream.is_deleted, stream.groups) = (true, BTreeMap::new());
+        let streams = &mut self.host_mut(site.host).streams;
+        streams.retain(|_, other| *other != id);
+        self.bind_stream(id, None);
+        self.apply_queue_deleted(annex);
     }
 
     pub(crate) fn apply_appended(
         &mut self,
         partition: Partition,
         offset: u64,
-        location: Location,
-        is_shared: bool,
-        stored_ms: u64,
+        mut entry: StreamEntry,
+        grave: Option<Grave>,
     ) {
-        let Some(state) = partition_mut(&mut self.streams, partition) else { return };
-        state.entries.insert(&mut self.store, offset, StreamEntry { location, is_shared, stored_ms });
-        state.offsets.end = offset + 1;
-        state.bytes += location.bytes();
+        let Some(stream) = self.streams.get_mut(&partition.stream) else { return };
+        let Some(state) = stream.partitions.get_mut(partition.index as usize) else { return };
+        entry.grave = grave.map(|grave| stream.graves.add(grave));
+        state.entries.insert(&mut self.store, offset, entry);
+        state.offsets = state.offsets.start.min(offset)..state.offsets.end.max(offset + 1);
+        state.bytes += entry.location.bytes();
+        let place = Place { partition: partition.index, offset };
+        self.places.insert(&mut self.store, (entry.position, partition.stream), place);
         if !state.waiting.is_empty() && self.turn.grown_partitions.last() != Some(&partition) {
             self.turn.grown_partitions.push(partition);
         }
     }
 
+    pub(crate) fn withdraw(
+        &mut self,
+        partition: Partition,
+        offset: u64,
+    ) -> Option<(StreamEntry, Option<Grave>)> {
+        let stream = self.streams.get_mut(&partition.stream)?;
+        let state = stream.partitions.get_mut(partition.index as usize)?;
+        let entry = state.entries.remove(&mut self.store, offset)?;
+        state.bytes -= entry.location.bytes();
+        self.places.remove(&mut self.store, (entry.position, partition.stream));
+        Some((entry, entry.grave.and_then(|id| stream.graves.remove(id))))
+    }
+
     pub(crate) fn apply_trimmed(&mut self, partition: Partition, below: u64) {
-        let Some(state) = partition_mut(&mut self.streams, partition) else { return };
-        while let Some((_, entry)) =
-            state.entries.first(&mut self.store).filter(|(offset, _)| *offset < below)
-        {
-            state.entries.pop_first(&mut self.store);
-            state.bytes -= entry.location.bytes();
+        while let Some(state) = partition_mut(&mut self.streams, partition) {
+            let Some((offset, _)) =
+                state.entries.first(&mut self.store).filter(|(offset, _)| *offset < below)
+            else {
+                return state.offsets = below..state.offsets.end.max(below);
+            };
+            let (entry, _) = self.withdraw(partition, offset).expect("just seen");
             self.references.release(&mut self.store, entry.location, entry.is_shared);
         }
-        state.offsets = below..state.offsets.end.max(below);
     }
 }

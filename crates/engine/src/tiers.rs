@@ -3,7 +3,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use plaitmq_store::{Key, PagedMap, Store, Tier, Value};
+use plaitmq_store::{AnyMap, Key, PagedMap, Store, Tier, Value};
 
 pub(crate) struct Tiers<K, V>(pub [PagedMap<K, V>; 2]);
 
@@ -50,8 +50,17 @@ impl<K: Key, V: Value> Tiers<K, V> {
         entries
     }
 
-    pub fn shed(&mut self, store: &mut Store) {
-        self.0.iter_mut().for_each(|map| map.shed(store));
+    pub fn get(&mut self, store: &mut Store, key: K) -> Option<V> {
+        self.0.iter_mut().find_map(|map| map.get(store, key))
+    }
+
+    #[inline]
+    pub fn earliest_ms(&self) -> u64 {
+        self.0[0].earliest_ms().min(self.0[1].earliest_ms())
+    }
+
+    pub fn maps(&mut self) -> impl Iterator<Item = &mut dyn AnyMap> {
+        self.0.iter_mut().map(|map| map as &mut dyn AnyMap)
     }
 }
 

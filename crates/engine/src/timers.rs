@@ -1,4 +1,4 @@
-//! Messages that expire, and queues that go when unused.
+//! Messages that expire or fall due, and queues that go when unused.
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -6,8 +6,10 @@ use std::mem;
 use plaitmq_message::Cause;
 use plaitmq_store::NEVER;
 
+use crate::entry::{Flags, Rank};
+use crate::lot::Reason;
 use crate::queue::Queue;
-use crate::{Engine, QueueId};
+use crate::{Engine, QueueId, TransactionId};
 
 /// One timer of each kind for a queue. Its own maps know which message is due.
 #[derive(Default)]
@@ -15,6 +17,7 @@ pub(crate) struct Timers {
     /// By wall time, since a message's expiry outlives the process.
     expiries: BTreeSet<(u64, QueueId)>,
     unused: BTreeSet<(u64, QueueId)>,
+    pub inquiries: BTreeSet<(u64, TransactionId)>,
 }
 
 impl Timers {
@@ -61,7 +64,7 @@ impl Engine {
         }
     }
 
-    /// Expires about `limit` of a queue's messages at the most, and sets its timer. Returns how many.
+    /// Expires or releases about `limit` of a queue's messages at the most, and sets its timer. Returns how many.
     #[inline]
     pub(crate) fn expire(&mut self, id: QueueId, limit: usize) -> usize {
         let mut count = 0;
@@ -72,12 +75,24 @@ impl Engine {
                 reset(&mut self.timers.expiries, id, &mut queue.expiry_timer_ms, earliest_ms);
                 return count;
             }
-            // Delayed messages come out in the order of their times, however late.
-            let may_reorder = self.hosts[&queue.host].delay_queue != Some(id);
-            for (rank, entry) in queue.messages.next_due(&mut self.store, self.now.wall_ms, may_reorder) {
-                self.kill(id, rank, entry.location.tier(), Cause::Expired);
+            for (rank, entry) in queue.messages.next_due(&mut self.store, self.now.wall_ms) {
+                if entry.is(Flags::WITHHELD) {
+                    self.park(id, rank, entry.tier(), Reason::Due, &[]);
+                } else if entry.expires_ms.is_some_and(|ms| ms.get() <= self.now.wall_ms) {
+                    self.kill(id, rank, &entry, Cause::Expired, &[]);
+                } else {
+                    // A replay gets here too, by the same timer.
+                    self.apply_hastened(id, rank);
+                }
                 count += 1;
             }
+        }
+    }
+
+    pub(crate) fn apply_hastened(&mut self, id: QueueId, rank: Rank) {
+        if let Some(queue) = self.queues.get_mut(&id) {
+            queue.messages.put_back(&mut self.store, rank, |entry| entry.not_before_ms = None);
+            self.mark_dirty(id);
         }
     }
 }

@@ -1,153 +1,235 @@
-//! A channel's sends and settlements, applied all together or not at all.
+//! Sends and settlements that take effect all together or not at all.
 //!
 //! A commit happens within one turn, and so within one journal batch. That is all its atomicity.
+//! Until then a transaction is only in memory, unless it has been prepared.
 
-use std::collections::BTreeMap;
-use std::mem;
+use std::ops::RangeBounds;
+use std::sync::Arc;
 
-use plaitmq_message::{BODY_BYTES_MAX, Message};
+use plaitmq_message::{BODY_BYTES_MAX, Handle, Message, Stored};
+use plaitmq_store::Record;
 
 use crate::client::Unsettled;
-use crate::publish::content_bytes;
-use crate::{ChannelId, DiskFull, DropReason, Engine, ExchangeId, Outcome, Overflow, QueueId};
+use crate::fact::stored_message;
+use crate::prepared::Prepared;
+use crate::{ChannelId, ClientId, Engine, Inlet, Outcome, QueueId, Rank, Refused, Sequence, TransactionId};
 
 /// Sends wait in memory, so they have a limit: room for the largest message, twice.
 pub const TRANSACTION_BYTES_MAX: usize = 2 * BODY_BYTES_MAX;
 
 #[derive(Default)]
 pub(crate) struct Transaction {
-    sends: Vec<Send>,
+    /// It is rolled back when this client goes.
+    pub client: Option<ClientId>,
+    /// By which other clients may join or finish it.
+    pub name: Option<Arc<str>>,
+    pub since_ms: u64,
+    pub sends: Vec<Send>,
     bytes: usize,
-    settlements: Vec<(Outcome, Vec<(u64, Unsettled)>)>,
+    pub sequences: Vec<Sequence>,
+    pub settlements: Vec<Settlement>,
+    /// Why it can only be rolled back.
+    pub doom: Option<String>,
+    pub prepared: Option<Prepared>,
+}
+
+impl Transaction {
+    /// The messages in queues that wait for its outcome, each with whether it is one of its sends.
+    pub fn held(&self) -> impl Iterator<Item = (QueueId, Rank, bool)> {
+        let sends = self
+            .prepared
+            .iter()
+            .flat_map(|prepared| &prepared.sends)
+            .map(|&(queue, rank)| (queue, rank, true));
+        let deliveries = self.settlements.iter().flat_map(|settlement| &settlement.deliveries);
+        sends.chain(deliveries.map(|(_, delivery)| (delivery.queue, delivery.rank, false)))
+    }
+}
+
+pub(crate) struct Settlement {
+    pub channel: ChannelId,
+    pub outcome: Outcome,
+    pub deliveries: Vec<(u64, Unsettled)>,
 }
 
 /// A message that waits for its transaction's commit.
 pub struct Send {
-    exchange: ExchangeId,
+    pub(crate) inlet: Inlet,
     wants_return: bool,
-    encoded: Vec<u8>,
+    pub(crate) record: Record,
 }
 
 impl Send {
     pub fn message(&self) -> Message<'_> {
-        postcard::from_bytes(&self.encoded).expect("our own encoding")
+        stored_message(&self.record).message
     }
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the transaction is larger than {TRANSACTION_BYTES_MAX} bytes")]
-pub struct TransactionTooLarge;
-
-/// Nothing was applied, and the transaction is as it was.
-#[derive(Debug)]
-pub enum CommitError {
-    DiskFull,
-    QueueFull(QueueId),
+pub enum StagingError {
+    #[error("the transaction is larger than {TRANSACTION_BYTES_MAX} bytes")]
+    TooLarge,
+    #[error("{0}")]
+    Paused(String),
 }
 
-impl Transaction {
-    pub fn settle(&mut self, deliveries: impl Iterator<Item = (u64, Unsettled)>, outcome: Outcome) {
-        match self.settlements.last_mut() {
-            Some((last, earlier)) if *last == outcome => earlier.extend(deliveries),
-            _ => self.settlements.push((outcome, deliveries.collect())),
-        }
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage<'a> {
+    Open {
+        is_empty: bool,
+    },
+    /// Some of its work failed, for this reason.
+    Doomed(&'a str),
+    Prepared,
 }
 
 impl Engine {
-    /// From now on the channel is always in a transaction: each commit or rollback begins the next.
-    pub fn begin_transactions(&mut self, channel: ChannelId) {
-        self.channel_mut(channel).transaction.get_or_insert_default();
+    /// The name must be free.
+    pub fn begin(&mut self, client: ClientId, name: Option<Arc<str>>) -> TransactionId {
+        let id = TransactionId(self.new_id());
+        self.client_mut(client).transactions.insert(id);
+        self.transaction_names.extend(name.clone().map(|name| (name, id)));
+        let since_ms = self.now.wall_ms;
+        self.transactions
+            .insert(id, Transaction { client: Some(client), name, since_ms, ..Default::default() });
+        id
+    }
+
+    pub fn find_transaction(&self, name: &str) -> Option<TransactionId> {
+        self.transaction_names.get(name).copied()
+    }
+
+    /// `None` once it has ended.
+    #[inline]
+    pub fn stage(&self, id: TransactionId) -> Option<Stage<'_>> {
+        self.transactions.get(&id).map(|transaction| match transaction {
+            Transaction { prepared: Some(_), .. } => Stage::Prepared,
+            Transaction { doom: Some(reason), .. } => Stage::Doomed(reason),
+            Transaction { sends, settlements, .. } => {
+                Stage::Open { is_empty: sends.is_empty() && settlements.is_empty() }
+            }
+        })
+    }
+
+    pub fn doom(&mut self, id: TransactionId, reason: String) {
+        self.transaction_mut(id).doom.get_or_insert(reason);
     }
 
     /// It is routed at the commit, which gives it back if it `wants_return` and goes nowhere.
-    pub fn publish_in_transaction(
+    pub fn publish_in(
         &mut self,
-        channel: ChannelId,
-        exchange: ExchangeId,
+        id: TransactionId,
+        inlet: Inlet,
         message: &Message<'_>,
         wants_return: bool,
-    ) -> Result<(), TransactionTooLarge> {
-        let transaction = self.transaction_mut(channel);
-        let encoded = postcard::to_extend(message, Vec::with_capacity(content_bytes(message) as usize + 64))
-            .expect("a message serializes");
-        let bytes = transaction.bytes + encoded.capacity() + size_of::<Send>();
+    ) -> Result<(), StagingError> {
+        if !self.unproductive_queues.is_empty() {
+            let route = self.route(inlet, message);
+            self.check_pauses(&route).map_err(|refused| StagingError::Paused(self.explain(refused)))?;
+        }
+        let stored =
+            Stored { handle: Handle(self.new_position()), stored_ms: self.now.wall_ms, message: *message };
+        let transaction = self.transaction_mut(id);
+        let content_bytes = message.attributes.as_bytes().len() + message.headers.len() + message.body.len();
+        let bytes = transaction.bytes + content_bytes + message.routing_key.len() + 2 * size_of::<Send>();
         if bytes > TRANSACTION_BYTES_MAX {
-            return Err(TransactionTooLarge);
+            return Err(StagingError::TooLarge);
         }
         transaction.bytes = bytes;
-        transaction.sends.push(Send { exchange, wants_return, encoded });
+        // Laid out like the fact that it will become.
+        transaction.sends.push(Send { inlet, wants_return, record: Record::detached(&(0u8, stored)) });
         Ok(())
     }
 
-    /// Returns the sends that went nowhere and asked to be given back.
-    pub fn commit(&mut self, channel: ChannelId) -> Result<Vec<Send>, CommitError> {
-        let transaction = mem::take(self.transaction_mut(channel));
-        if let Err(error) = self.check_room(&transaction) {
-            *self.transaction_mut(channel) = transaction;
-            return Err(error);
+    /// Like [`Engine::settle`], at the commit.
+    pub fn settle_in(
+        &mut self,
+        id: TransactionId,
+        channel: ChannelId,
+        tags: impl RangeBounds<u64>,
+        outcome: &Outcome,
+    ) {
+        let unsettled = &mut self.channels.get_mut(&channel).expect("the channel is open").unsettled;
+        let deliveries = unsettled.extract_if(tags, |_, _| true);
+        let settlements = &mut self.transactions.get_mut(&id).expect("the transaction is open").settlements;
+        match settlements.last_mut() {
+            Some(last) if (last.channel, &last.outcome) == (channel, outcome) => {
+                last.deliveries.extend(deliveries)
+            }
+            _ => settlements.push(Settlement {
+                channel,
+                outcome: outcome.clone(),
+                deliveries: deliveries.collect(),
+            }),
         }
+    }
+
+    /// Returns the sends that went nowhere and asked to be given back. After a refusal the
+    /// transaction is as it was.
+    pub fn commit(&mut self, id: TransactionId) -> Result<Vec<Send>, Refused> {
+        self.check_transaction(id)?;
+        let transaction = self.end_transaction(id, true);
         let mut returned = Vec::new();
         for send in transaction.sends {
-            let message = send.message();
-            let route = self.route_send(send.exchange, &message);
-            let is_routed = !route.is_empty();
-            self.place(route, None, &message);
-            self.turn.has_published = true;
-            self.count_drops(DropReason::Unroutable, u64::from(!is_routed));
+            let is_routed = self.has_inlet(send.inlet) && self.publish_unchecked(send.inlet, &send.message());
             returned.extend((!is_routed && send.wants_return).then_some(send));
         }
-        for (outcome, deliveries) in transaction.settlements {
-            self.end_deliveries(channel, deliveries.into_iter().map(|(_, delivery)| delivery), outcome);
+        transaction.sequences.into_iter().for_each(|sequence| self.note_sequence(sequence, None));
+        for Settlement { channel, outcome, deliveries } in transaction.settlements {
+            self.end_deliveries(channel, deliveries.into_iter().map(|(_, delivery)| delivery), &outcome);
         }
         Ok(returned)
     }
 
-    /// What it had settled is unsettled again, and still the channel's.
-    pub fn roll_back(&mut self, channel: ChannelId) {
-        let channel = self.channel_mut(channel);
-        let settlements =
-            channel.transaction.as_mut().map(|transaction| mem::take(&mut **transaction).settlements);
-        channel.unsettled.extend(settlements.into_iter().flatten().flat_map(|(_, deliveries)| deliveries));
-    }
-
-    fn check_room(&mut self, transaction: &Transaction) -> Result<(), CommitError> {
-        let (mut added, mut largest_bytes) = (BTreeMap::<QueueId, (u64, u64)>::new(), None);
-        for send in &transaction.sends {
-            let message = send.message();
-            let route = self.route_send(send.exchange, &message);
-            for id in route
-                .queues
-                .iter()
-                .filter(|id| self.queues[id].settings.overflow != Overflow::DropLeastUrgent)
-            {
-                let (count, body_bytes) = added.entry(*id).or_default();
-                (*count, *body_bytes) = (*count + 1, *body_bytes + message.body.len() as u64);
+    /// What it had settled is unsettled again, and still its channel's if that is open.
+    pub fn roll_back(&mut self, id: TransactionId) {
+        for Settlement { channel, deliveries, .. } in self.end_transaction(id, false).settlements {
+            match self.channels.get_mut(&channel) {
+                Some(channel) => channel.unsettled.extend(deliveries),
+                None => self.end_deliveries(
+                    channel,
+                    deliveries.into_iter().map(|(_, delivery)| delivery),
+                    &self.abandonment(),
+                ),
             }
-            largest_bytes = largest_bytes.max(Some(self.largest_bytes(&route)));
-            self.turn.route = Some(route);
         }
-        if let Some((id, _)) = added
+    }
+
+    /// A pause does not stop what was sent before it.
+    pub(crate) fn check_transaction(&mut self, id: TransactionId) -> Result<(), Refused> {
+        let sends = std::mem::take(&mut self.transaction_mut(id).sends);
+        let messages: Vec<_> = sends
+            .iter()
+            .filter(|send| self.has_inlet(send.inlet))
+            .map(|send| (send.inlet, send.message()))
+            .collect();
+        let outcome = self.check_room(messages.into_iter(), false);
+        self.transaction_mut(id).sends = sends;
+        outcome
+    }
+
+    fn end_transaction(&mut self, id: TransactionId, is_committed: bool) -> Transaction {
+        let mut transaction = self.forget_transaction(id);
+        transaction
+            .prepared
+            .take()
             .into_iter()
-            .find(|(id, (count, body_bytes))| self.queues[id].overflows_with(*count, *body_bytes))
-        {
-            return Err(CommitError::QueueFull(id));
-        }
-        // One that only settles is what frees a full disk.
-        let Some(largest_bytes) = largest_bytes else { return Ok(()) };
-        self.check_space(transaction.bytes as u64, || largest_bytes).map_err(|DiskFull| CommitError::DiskFull)
+            .for_each(|prepared| self.finish_prepared(prepared, is_committed));
+        transaction
     }
 
-    /// The exchange may have been deleted since.
-    fn route_send(&mut self, exchange: ExchangeId, message: &Message<'_>) -> Box<crate::route::Route> {
-        if self.exchanges.contains_key(&exchange) {
-            self.route(exchange, message)
-        } else {
-            self.empty_route()
-        }
+    pub(crate) fn forget_transaction(&mut self, id: TransactionId) -> Transaction {
+        let transaction = self.transactions.remove(&id).expect("the transaction is open");
+        transaction
+            .prepared
+            .iter()
+            .for_each(|prepared| _ = self.timers.inquiries.remove(&prepared.timer(id)));
+        transaction.name.iter().for_each(|name| _ = self.transaction_names.remove(name));
+        transaction.client.iter().for_each(|client| _ = self.client_mut(*client).transactions.remove(&id));
+        transaction
     }
 
-    fn transaction_mut(&mut self, channel: ChannelId) -> &mut Transaction {
-        self.channel_mut(channel).transaction.as_mut().expect("the channel has begun transactions")
+    pub(crate) fn transaction_mut(&mut self, id: TransactionId) -> &mut Transaction {
+        self.transactions.get_mut(&id).expect("the transaction is open")
     }
 }

@@ -1,11 +1,12 @@
 //! Work that no client asks for: timers, releasing what was discarded, paging and checkpoints.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 
+use plaitmq_message::Selector;
 use plaitmq_store::{Chore, JournalWriter, Result, Space};
 
-use crate::dead_letter::LotName;
-use crate::{Engine, Partition, QueueId};
+use crate::{Engine, Partition, QueueId, Site};
 
 /// How often leases, waiting reads and retention are looked at.
 const ROUND_MS: u64 = 250;
@@ -22,7 +23,10 @@ pub(crate) struct Upkeep {
     /// Queues whose dispatch stopped at a long run of expired messages.
     pub postponed: BTreeSet<QueueId>,
     pub is_stopping: bool,
-    pub last_errand: Option<LotName>,
+    pub last_errand: Option<Site>,
+    /// The selections that wait for an errand.
+    pub searches: VecDeque<(QueueId, Arc<Selector>)>,
+    pub is_turn_of_lots: bool,
     /// While the disk is low, the size from which a destination counts as one of the largest.
     pub large_destination_bytes: u64,
 }
@@ -32,6 +36,8 @@ impl Engine {
     pub fn tick(&mut self) {
         if self.now.steady_ms >= self.upkeep.next_round_ms {
             self.upkeep.next_round_ms = self.now.steady_ms + ROUND_MS;
+            self.close_old_bins();
+            self.streams.retain(|_, stream| !stream.is_deleted || stream.bytes() > 0);
             let partitions = self.all_partitions();
             for &partition in &partitions {
                 self.expire_locks(partition);
@@ -42,6 +48,7 @@ impl Engine {
             }
         }
         self.delete_unused_queues();
+        self.make_inquiries();
         if self.store.space() != Space::Ample {
             let queues = self.queues.values().map(|queue| queue.messages.record_bytes());
             let largest = queues.chain(self.streams.values().map(|stream| stream.bytes())).max();
@@ -55,7 +62,7 @@ impl Engine {
         let upkeep = &self.upkeep;
         self.has_expired_messages()
             || self.has_errand()
-            || self.references.has_discarded()
+            || self.has_closed_bin()
             || !upkeep.untrimmed.is_empty()
             || !upkeep.postponed.is_empty()
     }
@@ -64,7 +71,7 @@ impl Engine {
     pub fn sweep(&mut self) {
         self.expire_due(STEP_EXPIRIES);
         std::mem::take(&mut self.upkeep.postponed).into_iter().for_each(|queue| self.mark_dirty(queue));
-        self.references.sweep(&mut self.store, STEP_MESSAGES);
+        self.empty_closed_bins(STEP_MESSAGES);
         while self
             .upkeep
             .untrimmed
@@ -125,15 +132,12 @@ impl Engine {
     }
 
     pub(crate) fn shed_pages_if_due(&mut self) {
-        if !self.store.should_shed_pages() {
-            return;
+        if self.store.should_shed_pages() {
+            self.visit_maps(|map, store| map.shed(store));
+            for held in self.queues.values_mut().map(|queue| &mut queue.messages.held) {
+                held.shrink_to(held.len() + 8);
+            }
         }
-        let store = &mut self.store;
-        self.queues.values_mut().for_each(|queue| queue.messages.shed(store));
-        self.lots.values_mut().for_each(|lot| lot.messages.shed(store));
-        let partitions = self.streams.values_mut().flat_map(|stream| &mut stream.partitions);
-        partitions.for_each(|partition| partition.entries.shed(store));
-        self.references.shed(store);
     }
 
     pub(crate) fn checkpoint(&mut self) -> Chore {

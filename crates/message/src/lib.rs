@@ -2,13 +2,23 @@
 //! protocol encoded them.
 
 mod attribute;
+mod history;
+mod neutral;
 mod property;
+mod schedule;
+mod select;
+mod view;
 
 use std::fmt;
 
-pub use attribute::{Attribute, Attributes, Cause, Death};
-pub use property::{Name, PropertyReader, Value};
+pub use attribute::{Attribute, Attributes, Onward, Terms};
+pub use history::{Cause, DETAIL_BYTES_MAX, Death, Happening, Source, What};
+pub use plaitmq_selector::{Dialect, Operand, Selector};
+pub use property::{Comparable, KEYS, Name, TAG, Value};
+pub use schedule::{BadCron, Schedule};
+pub use select::DEFAULT_PRIORITY;
 use serde::{Deserialize, Serialize};
+pub use view::{Body, JAVA_OBJECT_TYPE, JSON_TYPE, Reader, Readers, Unconvertible, View, Visitor, inflate};
 
 /// The largest body that any protocol accepts.
 pub const BODY_BYTES_MAX: usize = 128 << 20;
@@ -19,6 +29,8 @@ pub enum Format {
     Amqp,
     OpenWire,
     RocketMq,
+    /// Written by an operator.
+    Neutral,
 }
 
 impl fmt::Display for Format {
@@ -27,6 +39,7 @@ impl fmt::Display for Format {
             Self::Amqp => "AMQP",
             Self::OpenWire => "OpenWire",
             Self::RocketMq => "RocketMQ",
+            Self::Neutral => "HTTP",
         })
     }
 }

@@ -4,9 +4,11 @@
 //! write passes through unchanged.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use bytes::{Buf, BufMut};
 use plaitmq_broker::wire::Take;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::exception::{Result, malformed};
 
@@ -34,11 +36,19 @@ pub(crate) mod kind {
     pub const MESSAGE_DISPATCH: u8 = 21;
     pub const MESSAGE_ACK: u8 = 22;
     pub const MESSAGE: u8 = 23;
+    pub const BYTES_MESSAGE: u8 = 24;
+    pub const MAP_MESSAGE: u8 = 25;
+    pub const OBJECT_MESSAGE: u8 = 26;
+    pub const STREAM_MESSAGE: u8 = 27;
+    pub const TEXT_MESSAGE: u8 = 28;
     pub const BLOB_MESSAGE: u8 = 29;
     pub const RESPONSE: u8 = 30;
     pub const EXCEPTION_RESPONSE: u8 = 31;
+    pub const DATA_ARRAY_RESPONSE: u8 = 33;
+    pub const INTEGER_RESPONSE: u8 = 34;
     pub const QUEUE: u8 = 100;
     pub const TOPIC: u8 = 101;
+    pub const TEMPORARY_QUEUE: u8 = 102;
     pub const TEMPORARY_TOPIC: u8 = 103;
     pub const MESSAGE_ID: u8 = 110;
     pub const LOCAL_TRANSACTION_ID: u8 = 111;
@@ -52,6 +62,17 @@ pub(crate) mod kind {
 
 pub(crate) fn decode(text: JavaString<'_>) -> Result<Cow<'_, str>> {
     simd_cesu8::mutf8::decode(text).map_err(|_| malformed("a name is not valid Unicode"))
+}
+
+/// For a text that is shown or converted. Half a surrogate pair becomes a replacement character.
+#[inline]
+pub(crate) fn decode_lossy(text: JavaString<'_>) -> Cow<'_, str> {
+    simd_cesu8::mutf8::decode_lossy(text)
+}
+
+#[inline]
+pub(crate) fn encode(text: &str) -> Cow<'_, [u8]> {
+    simd_cesu8::mutf8::encode(text)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,12 +94,47 @@ pub(crate) struct EndpointId<'a> {
     pub local: LocalId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct MessageId<'a> {
     pub text_view: Option<JavaString<'a>>,
     pub producer: Option<EndpointId<'a>>,
     pub producer_sequence: i64,
     pub broker_sequence: i64,
+}
+
+impl EndpointId<'_> {
+    /// The same in every run, as it is stored.
+    #[inline]
+    pub fn hash(&self) -> u64 {
+        let seed = (self.local.session as u64).rotate_left(32) ^ self.local.value as u64;
+        xxh3_64_with_seed(self.connection, seed)
+    }
+}
+
+impl fmt::Display for EndpointId<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}:{}", decode_lossy(self.connection), self.local.session, self.local.value)
+    }
+}
+
+impl MessageId<'_> {
+    /// Stands for it in every dispatch.
+    #[inline]
+    pub fn identity(&self) -> u64 {
+        self.producer.map_or(0, |producer| producer.hash()).wrapping_add(self.producer_sequence as u64)
+    }
+}
+
+/// As `getJMSMessageID` gives it.
+impl fmt::Display for MessageId<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.text_view.map(decode_lossy), self.producer) {
+            (Some(text), _) if text.starts_with("ID:") => formatter.write_str(&text),
+            (Some(text), _) => write!(formatter, "ID:{text}"),
+            (None, Some(producer)) => write!(formatter, "{producer}:{}", self.producer_sequence),
+            (None, None) => Ok(()),
+        }
+    }
 }
 
 pub(crate) struct Reader<'a> {
@@ -181,6 +237,16 @@ impl<'a> Reader<'a> {
         Ok(id.map(|()| &start[1..start.len() - self.input.len()]))
     }
 
+    /// As `class: message`. We never ask for stack traces.
+    pub fn throwable(&mut self) -> Result<Option<String>> {
+        self.optional(|reader| {
+            let class = decode_lossy(reader.string()?.unwrap_or_default());
+            Ok(reader
+                .string()?
+                .map_or_else(|| class.to_string(), |message| format!("{class}: {}", decode_lossy(message))))
+        })
+    }
+
     /// Only networks of ActiveMQ brokers fill these lists.
     pub fn skip_broker_ids(&mut self) -> Result<()> {
         let count = self.optional(|reader| Ok(reader.input.try_get_u16()?))?.unwrap_or(0);
@@ -244,7 +310,7 @@ impl Writer<'_> {
     /// Cuts our own text to what a string can hold however it encodes.
     pub fn text(&mut self, text: &str) -> &mut Self {
         let text = &text[..text.floor_char_boundary(usize::from(u16::MAX) / 2)];
-        self.string(Some(&simd_cesu8::mutf8::encode(text)))
+        self.string(Some(&encode(text)))
     }
 
     pub fn bytes(&mut self, bytes: Option<&[u8]>) -> &mut Self {

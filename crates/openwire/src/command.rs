@@ -1,6 +1,6 @@
 //! The commands that clients send. Each is read only as far as we need it.
 
-use crate::codec::{Destination, EndpointId, JavaString, LocalId, Reader, kind};
+use crate::codec::{Destination, EndpointId, JavaString, LocalId, MessageId, Reader, kind};
 use crate::exception::{Result, malformed};
 use crate::message::JmsMessage;
 
@@ -10,7 +10,6 @@ pub(crate) struct Request<'a> {
     pub command: Command<'a>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a command lives on the stack, for one call")]
 pub(crate) enum Command<'a> {
     Connection(ConnectionInfo<'a>),
     Producer {
@@ -28,7 +27,7 @@ pub(crate) enum Command<'a> {
         last_delivered: i64,
     },
     Message(JmsMessage<'a>),
-    Ack(Ack),
+    Ack(Ack<'a>),
     Pull {
         consumer: LocalId,
         timeout_ms: i64,
@@ -37,8 +36,13 @@ pub(crate) enum Command<'a> {
         consumer: LocalId,
         prefetch: i32,
     },
-    Transaction,
-    RemoveSubscription,
+    Transaction {
+        id: Option<&'a [u8]>,
+        step: TransactionStep,
+    },
+    RemoveSubscription {
+        name: JavaString<'a>,
+    },
     KeepAlive,
     Shutdown,
     /// A command for which we keep no state.
@@ -50,6 +54,21 @@ pub(crate) struct ConnectionInfo<'a> {
     pub client_id: Option<JavaString<'a>>,
     pub password: JavaString<'a>,
     pub user: JavaString<'a>,
+    /// It has a `failover:` URL, and perhaps has used it.
+    pub is_fault_tolerant: bool,
+    pub is_reconnect: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TransactionStep {
+    Begin,
+    Prepare,
+    CommitOnePhase,
+    CommitTwoPhase,
+    RollBack,
+    Recover,
+    Forget,
+    End,
 }
 
 pub(crate) struct ConsumerInfo<'a> {
@@ -61,7 +80,6 @@ pub(crate) struct ConsumerInfo<'a> {
     pub subscription_name: Option<JavaString<'a>>,
     pub is_no_local: bool,
     pub is_exclusive: bool,
-    pub is_retroactive: bool,
     pub priority: i8,
 }
 
@@ -84,14 +102,14 @@ pub(crate) enum AckKind {
     Expired,
 }
 
-/// It names messages by the broker sequence ids under which they were dispatched.
-pub(crate) struct Ack {
+pub(crate) struct Ack<'a> {
     pub consumer: LocalId,
-    pub is_transacted: bool,
+    pub transaction: Option<&'a [u8]>,
     pub kind: AckKind,
-    pub first: Option<i64>,
-    pub last: i64,
+    pub first: Option<MessageId<'a>>,
+    pub last: MessageId<'a>,
     pub count: i32,
+    pub poison_cause: Option<String>,
 }
 
 impl<'a> Request<'a> {
@@ -127,8 +145,11 @@ impl<'a> Request<'a> {
                     prefetch: reader.int()?,
                 }
             }
-            kind::TRANSACTION_INFO => Command::Transaction,
-            kind::REMOVE_SUBSCRIPTION_INFO => Command::RemoveSubscription,
+            kind::TRANSACTION_INFO => transaction_info(reader)?,
+            kind::REMOVE_SUBSCRIPTION_INFO => {
+                let _connection = reader.connection_id()?;
+                Command::RemoveSubscription { name: reader.string()?.unwrap_or_default() }
+            }
             kind::KEEP_ALIVE_INFO => Command::KeepAlive,
             kind::SHUTDOWN_INFO => Command::Shutdown,
             kind::SESSION_INFO | kind::FLUSH_COMMAND => Command::Other,
@@ -143,12 +164,29 @@ fn required<T>(field: Option<T>) -> Result<T> {
 }
 
 fn connection_info<'a>(reader: &mut Reader<'a>) -> Result<ConnectionInfo<'a>> {
+    let (id, client_id) = (required(reader.connection_id()?)?, reader.string()?);
+    let (password, user) = (reader.string()?.unwrap_or_default(), reader.string()?.unwrap_or_default());
+    reader.skip_broker_ids()?;
+    let (_is_master_connector, _is_manageable, _is_client_master) =
+        (reader.bool()?, reader.bool()?, reader.bool()?);
     Ok(ConnectionInfo {
-        id: required(reader.connection_id()?)?,
-        client_id: reader.string()?,
-        password: reader.string()?.unwrap_or_default(),
-        user: reader.string()?.unwrap_or_default(),
+        id,
+        client_id,
+        password,
+        user,
+        is_fault_tolerant: reader.bool()?,
+        is_reconnect: reader.bool()?,
     })
+}
+
+fn transaction_info<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
+    use TransactionStep::{Begin, CommitOnePhase, CommitTwoPhase, End, Forget, Prepare, Recover, RollBack};
+    let (_connection, id, number) = (reader.connection_id()?, reader.transaction_id()?, reader.byte()?);
+    let steps = [Begin, Prepare, CommitOnePhase, CommitTwoPhase, RollBack, Recover, Forget, End];
+    let step = *steps
+        .get(usize::from(number))
+        .ok_or_else(|| malformed(format!("unknown transaction step {number}")))?;
+    Ok(Command::Transaction { id, step })
 }
 
 fn producer_info<'a>(reader: &mut Reader<'a>) -> Result<Command<'a>> {
@@ -164,17 +202,19 @@ fn consumer_info<'a>(reader: &mut Reader<'a>) -> Result<ConsumerInfo<'a>> {
     let (prefetch, _pending_limit, _dispatches_async) = (reader.int()?, reader.int()?, reader.bool()?);
     let selector = reader.string()?.filter(|selector| !selector.trim_ascii().is_empty());
     let _client_id = if reader.version >= 10 { reader.string()? } else { None };
+    let (subscription_name, is_no_local, is_exclusive) = (reader.string()?, reader.bool()?, reader.bool()?);
+    // As in a stock ActiveMQ, nothing is kept for a retroactive consumer.
+    let (_is_retroactive, priority) = (reader.bool()?, reader.byte()? as i8);
     Ok(ConsumerInfo {
         id,
         is_browser,
         destination,
         prefetch,
         selector,
-        subscription_name: reader.string()?,
-        is_no_local: reader.bool()?,
-        is_exclusive: reader.bool()?,
-        is_retroactive: reader.bool()?,
-        priority: reader.byte()? as i8,
+        subscription_name,
+        is_no_local,
+        is_exclusive,
+        priority,
     })
 }
 
@@ -187,19 +227,20 @@ fn remove_target(reader: &mut Reader<'_>) -> Result<RemoveTarget> {
     })?)
 }
 
-fn ack(reader: &mut Reader<'_>) -> Result<Ack> {
+fn ack<'a>(reader: &mut Reader<'a>) -> Result<Ack<'a>> {
     use AckKind::{Delivered, Expired, Individual, Poison, Redelivered, Standard, Unmatched};
-    let (_destination, is_transacted) = (reader.destination()?, reader.transaction_id()?.is_some());
+    let (_destination, transaction) = (reader.destination()?, reader.transaction_id()?);
     let (consumer, number) = (required(reader.consumer_id()?)?.local, reader.byte()?);
     let kinds = [Delivered, Poison, Standard, Redelivered, Individual, Unmatched, Expired];
     Ok(Ack {
         consumer,
-        is_transacted,
+        transaction,
         kind: *kinds
             .get(usize::from(number))
             .ok_or_else(|| malformed(format!("unknown acknowledgement type {number}")))?,
-        first: reader.message_id()?.map(|id| id.broker_sequence),
-        last: required(reader.message_id()?)?.broker_sequence,
+        first: reader.message_id()?,
+        last: required(reader.message_id()?)?,
         count: reader.int()?,
+        poison_cause: if reader.version >= 7 { reader.throwable()? } else { None },
     })
 }

@@ -1,231 +1,194 @@
 //! A JMS consumer: what it has been sent, what its acknowledgements mean, and its credit.
+//!
+//! Each has a channel of its own, whose prefetch its queues share.
 
 use std::collections::VecDeque;
 
-use plaitmq_broker::Turn;
-use plaitmq_engine::{ChannelId, ConsumerId, ConsumerOptions, Delivery, Engine, HostId, Outcome};
-use plaitmq_message::{Cause, Format};
+use plaitmq_engine::{ChannelId, Engine, Outcome, TransactionId};
 
-use crate::codec::{EndpointId, LocalId, Writer};
-use crate::command::{Ack, AckKind, ConsumerInfo};
-use crate::destination::{self, Target};
-use crate::exception::{Class, Result, unsupported};
-use crate::message::JmsMessage;
-
-/// Stands for "for ever".
-const PULL_MS_MAX: u64 = 1 << 40;
+use crate::codec::MessageId;
+use crate::command::{Ack, AckKind};
+use crate::dispatch::Written;
 
 pub(crate) struct Consumer {
-    connection_id: Vec<u8>,
-    local_id: LocalId,
-    channel: ChannelId,
-    pub id: ConsumerId,
-    prefetch: u32,
+    pub channel: ChannelId,
     /// In the order of dispatch, which is that of their sequence ids.
     dispatched: VecDeque<Dispatched>,
-    /// How many of those the application has been handed. They no longer use up the prefetch.
-    handed_over: u32,
-    /// With a prefetch of 0, until when the client waits for one message.
-    pub pull_until_ms: Option<u64>,
+    /// Those in which some of them have been acknowledged.
+    transactions: Vec<TransactionId>,
 }
 
 #[derive(Clone, Copy)]
 struct Dispatched {
     sequence: i64,
     tag: u64,
-    priority: u8,
-    is_persistent: bool,
-    expiration_ms: i64,
+    written: Written,
+    expires_ms: u64,
+    /// The application has had it, so it no longer uses up the prefetch.
     is_handed_over: bool,
+    transaction: Option<TransactionId>,
+}
+
+/// What an acknowledgement needs to know of its connection.
+#[derive(Clone, Copy)]
+pub(crate) struct Link {
+    pub version: i32,
+    /// A lower sequence id is from an earlier link.
+    pub first_sequence: i64,
 }
 
 impl Consumer {
-    pub fn open(turn: &mut Turn<'_>, host: HostId, info: &ConsumerInfo<'_>) -> Result<Self> {
-        let target = Target::of(info.destination)?;
-        let is_topic = matches!(target, Target::Topic(_));
-        let features = [
-            (info.is_browser, "queue browsers"),
-            (info.selector.is_some(), "selectors"),
-            (info.subscription_name.is_some(), "durable subscriptions"),
-            (info.is_no_local && is_topic, "noLocal"),
-            (info.is_retroactive && is_topic, "retroactive consumers"),
-            (info.is_exclusive && !is_topic, "exclusive consumers"),
-            (info.priority != 0 && !is_topic, "consumer priorities"),
-        ];
-        if let Some((_, feature)) = features.iter().find(|(is_used, _)| *is_used) {
-            return Err(unsupported(feature));
-        }
-        let queue = match target {
-            Target::Queue(name) => destination::queue(turn, host, &name)?,
-            Target::Topic(name) => destination::subscription(turn, host, &name),
-        };
-        let (channel, prefetch) = (turn.engine.open_channel(turn.client), info.prefetch.max(0) as u32);
-        let id = turn
-            .engine
-            .consume(channel, queue, ConsumerOptions { prefetch: Some(prefetch), ..Default::default() })
-            .map_err(|refusal| {
-                turn.engine.close_channel(channel);
-                Class::Jms.because(refusal.to_string())
-            })?;
-        let (connection_id, local_id) = (info.id.connection.into(), info.id.local);
-        Ok(Self {
-            connection_id,
-            local_id,
-            channel,
-            id,
-            prefetch,
-            dispatched: VecDeque::new(),
-            handed_over: 0,
-            pull_until_ms: None,
-        })
+    pub fn new(channel: ChannelId) -> Self {
+        Self { channel, dispatched: VecDeque::new(), transactions: Vec::new() }
+    }
+
+    #[inline]
+    pub fn note_dispatch(&mut self, sequence: i64, tag: u64, written: Written, expires_ms: Option<u64>) {
+        let expires_ms = expires_ms.unwrap_or(u64::MAX);
+        self.dispatched.push_back(Dispatched {
+            sequence,
+            tag,
+            written,
+            expires_ms,
+            is_handed_over: false,
+            transaction: None,
+        });
     }
 
     /// Messages after the last that the application saw go back unmarked.
     pub fn close(self, engine: &mut Engine, last_delivered: i64) {
-        for unseen in self
-            .dispatched
-            .iter()
-            .filter(|message| message.sequence > last_delivered && !message.is_handed_over)
-        {
-            engine.settle(self.channel, unseen.tag..=unseen.tag, Outcome::Unseen);
+        let is_unseen = |message: &&Dispatched| message.sequence > last_delivered && !message.is_handed_over;
+        for unseen in self.dispatched.iter().filter(is_unseen) {
+            engine.settle(self.channel, unseen.tag..=unseen.tag, &Outcome::Unseen);
         }
         engine.close_channel(self.channel);
     }
 
-    pub fn dispatch(&mut self, delivery: &Delivery, sequence: i64, writer: &mut Writer<'_>) -> Result<()> {
-        let stored = delivery.stored();
-        if stored.message.format != Format::OpenWire {
-            let format = stored.message.format;
-            return Err(Class::Io.because(format!(
-                "plaitmq does not support delivering a message sent over {format} to a JMS client"
-            )));
-        }
-        let mut jms = JmsMessage::from_stored(&stored.message);
-        jms.id.broker_sequence = sequence;
-        jms.redelivery_counter =
-            delivery.failures.max(delivery.is_redelivery.into()).try_into().unwrap_or(i32::MAX);
-        (jms.broker_in_ms, jms.broker_out_ms) = (stored.stored_ms as i64, delivery.delivered_ms as i64);
-        writer.dispatch(self.endpoint_id(), jms.destination, Some(&jms));
-        let JmsMessage { priority, is_persistent, expiration_ms, .. } = jms;
-        self.dispatched.push_back(Dispatched {
-            sequence,
-            tag: delivery.tag,
-            priority,
-            is_persistent,
-            expiration_ms,
-            is_handed_over: false,
-        });
-        self.pull_until_ms = None;
-        Ok(())
-    }
-
-    /// An acknowledgement of what was not dispatched on this link, as after a failover, is ignored.
-    pub fn acknowledge(&mut self, engine: &mut Engine, ack: &Ack, version: i32) {
-        let mut indexes = self.covered_by(ack);
-        match ack.kind {
-            AckKind::Standard | AckKind::Individual | AckKind::Unmatched => {
-                self.settle(engine, &indexes, |_| Outcome::Acknowledged)
+    /// Says whether it found the messages. After a failover they may have gone to another consumer.
+    pub fn acknowledge(
+        &mut self,
+        engine: &mut Engine,
+        ack: &Ack<'_>,
+        transaction: Option<TransactionId>,
+        link: Link,
+    ) -> bool {
+        self.forget_committed(engine);
+        let Some(mut indexes) = self.covered_by(ack, link) else { return false };
+        match (ack.kind, transaction) {
+            (AckKind::Standard | AckKind::Individual | AckKind::Unmatched, Some(transaction)) => {
+                self.hand_over(engine, &indexes);
+                self.for_each_run(&indexes, |channel, tags| {
+                    engine.settle_in(transaction, channel, tags, &Outcome::Acknowledged)
+                });
+                indexes
+                    .iter()
+                    .for_each(|index| _ = self.dispatched[*index].transaction.get_or_insert(transaction));
+                self.transactions.extend((!self.transactions.contains(&transaction)).then_some(transaction));
             }
-            AckKind::Poison => self.settle(engine, &indexes, |_| Outcome::Parked(Cause::DeliveryLimit)),
-            AckKind::Expired => self.settle(engine, &indexes, Dispatched::expiry),
-            AckKind::Redelivered => {}
-            AckKind::Delivered => {
-                for index in &indexes {
-                    self.handed_over +=
-                        u32::from(!std::mem::replace(&mut self.dispatched[*index].is_handed_over, true));
-                }
+            (AckKind::Standard | AckKind::Individual | AckKind::Unmatched, None) => {
+                self.settle(engine, &indexes, &Outcome::Acknowledged)
+            }
+            (AckKind::Poison, _) => {
+                let error = ack.poison_cause.as_deref().unwrap_or_default();
+                self.settle(
+                    engine,
+                    &indexes,
+                    &Outcome::GivenUp { error: error.into(), deliveries: deliveries(error) },
+                )
+            }
+            (AckKind::Expired, _) => self.settle(engine, &indexes, &Outcome::Expired),
+            (AckKind::Redelivered, _) => {}
+            (AckKind::Delivered, _) => {
+                self.hand_over(engine, &indexes);
                 // Client 5.9 reports an expired message in the same words.
-                if version <= 10 {
-                    let now_ms = engine.now().wall_ms as i64;
-                    indexes.retain(|index| (1..now_ms).contains(&self.dispatched[*index].expiration_ms));
-                    self.settle(engine, &indexes, Dispatched::expiry);
+                if link.version <= 10 {
+                    indexes.retain(|index| self.dispatched[*index].expires_ms < engine.now().wall_ms);
+                    self.settle(engine, &indexes, &Outcome::Expired);
                 }
             }
         }
-        self.update_credit(engine);
+        true
     }
 
-    pub fn set_prefetch(&mut self, engine: &mut Engine, prefetch: i32) {
-        self.prefetch = prefetch.max(0) as u32;
-        self.update_credit(engine);
-    }
-
-    /// A timeout of 0 waits for ever, and a negative one only for the next dispatch.
-    pub fn pull(&mut self, engine: &mut Engine, timeout_ms: i64) {
-        if self.prefetch == 0 {
-            let wait_ms =
-                if timeout_ms == 0 { PULL_MS_MAX } else { (timeout_ms.max(1) as u64).min(PULL_MS_MAX) };
-            self.pull_until_ms = Some(engine.now().steady_ms + wait_ms);
-            self.update_credit(engine);
+    /// After a rollback they are the client's to replay, and any connection may have ended a branch.
+    fn forget_committed(&mut self, engine: &Engine) {
+        for ended in self.transactions.extract_if(.., |id| engine.stage(*id).is_none()) {
+            self.dispatched.retain_mut(|message| {
+                message.transaction.take_if(|id| *id == ended).is_none()
+                    || engine.is_unsettled(self.channel, message.tag)
+            });
         }
     }
 
-    /// The client has no timer of its own.
-    pub fn end_pull(&mut self, engine: &mut Engine, writer: &mut Writer<'_>) {
-        self.pull_until_ms = None;
-        self.update_credit(engine);
-        writer.dispatch(self.endpoint_id(), None, None);
-    }
-
-    fn endpoint_id(&self) -> EndpointId<'_> {
-        EndpointId { connection: &self.connection_id, local: self.local_id }
-    }
-
-    fn update_credit(&self, engine: &mut Engine) {
-        let limit = match (self.prefetch, self.pull_until_ms) {
-            (0, Some(_)) => self.dispatched.len() as u32 + 1,
-            (0, None) => 0,
-            (prefetch, _) => prefetch.saturating_add(self.handed_over),
-        };
-        engine.set_prefetch(self.id, Some(limit));
+    /// `Err` has the index that it would have.
+    fn index_of(&self, id: &MessageId<'_>, link: Link) -> Option<Result<usize, usize>> {
+        if id.broker_sequence >= link.first_sequence {
+            return Some(
+                self.dispatched.binary_search_by_key(&id.broker_sequence, |message| message.sequence),
+            );
+        }
+        // After a failover the client goes on acknowledging the copy that it had before.
+        self.dispatched.iter().position(|message| message.written.identity == id.identity()).map(Ok)
     }
 
     /// The indexes in `dispatched`, rising.
-    fn covered_by(&self, ack: &Ack) -> Vec<usize> {
-        let index = |sequence| self.dispatched.binary_search_by_key(&sequence, |message| message.sequence);
-        let Ok(last) = index(ack.last) else { return Vec::new() };
-        let first = match (ack.kind, ack.first) {
-            (AckKind::Individual, _) | (AckKind::Expired, None) => last,
-            (_, first) => first.map_or(0, |first| index(first).unwrap_or_else(|next| next)),
+    fn covered_by(&self, ack: &Ack<'_>, link: Link) -> Option<Vec<usize>> {
+        let is_single = matches!((ack.kind, ack.first), (AckKind::Individual, _) | (AckKind::Expired, None));
+        let last = match self.index_of(&ack.last, link)? {
+            Ok(last) => last,
+            // It has expired since.
+            Err(next) if next > 0 && !is_single && ack.kind == AckKind::Standard && ack.count > 1 => next - 1,
+            Err(_) => return Some(Vec::new()),
+        };
+        let first = match ack.first {
+            _ if is_single => last,
+            Some(first) => match self.index_of(&first, link) {
+                Some(Ok(index) | Err(index)) => index,
+                None => (last + 1).saturating_sub(ack.count.max(1) as usize),
+            },
+            None => 0,
         };
         let count = ack.count.max(0) as usize;
         if first == last || first < last && last + 1 - first == count {
-            return (first..=last).collect();
+            return Some((first..=last).collect());
         }
         if count >= self.dispatched.len() && ack.first.is_some() {
-            return (0..self.dispatched.len()).collect();
+            return Some((0..self.dispatched.len()).collect());
         }
         // A client may hand over urgent messages first, and then its range is not ours. Take only
         // what it must have seen before either end: the rest comes again, rather than being lost.
         let ends = [first.min(self.dispatched.len() - 1), last];
-        let precedes = |index: usize, end: usize| {
-            index <= end && self.dispatched[index].priority >= self.dispatched[end].priority
-        };
-        (first.min(last)..=ends[0].max(last))
-            .filter(|index| ends.iter().any(|end| precedes(*index, *end)))
-            .collect()
+        let priority = |index: usize| self.dispatched[index].written.priority;
+        let is_seen =
+            |index: &usize| ends.iter().any(|end| index <= end && priority(*index) >= priority(*end));
+        Some((first.min(last)..=ends[0].max(last)).filter(is_seen).collect())
     }
 
-    fn settle(&mut self, engine: &mut Engine, indexes: &[usize], outcome: impl Fn(&Dispatched) -> Outcome) {
-        let is_same_run = |a: &usize, b: &usize| {
-            a + 1 == *b && outcome(&self.dispatched[*a]) == outcome(&self.dispatched[*b])
-        };
-        let runs: Vec<_> = indexes.chunk_by(is_same_run).collect();
-        for run in runs.into_iter().rev() {
-            let (first, last) = (run[0], run[run.len() - 1]);
-            engine.settle(
-                self.channel,
-                self.dispatched[first].tag..=self.dispatched[last].tag,
-                outcome(&self.dispatched[first]),
-            );
-            self.handed_over -=
-                self.dispatched.drain(first..=last).filter(|message| message.is_handed_over).count() as u32;
+    fn hand_over(&mut self, engine: &mut Engine, indexes: &[usize]) {
+        let fresh: Vec<_> = indexes
+            .iter()
+            .copied()
+            .filter(|index| !std::mem::replace(&mut self.dispatched[*index].is_handed_over, true))
+            .collect();
+        self.for_each_run(&fresh, |channel, tags| engine.stop_charging(channel, tags));
+    }
+
+    fn settle(&mut self, engine: &mut Engine, indexes: &[usize], outcome: &Outcome) {
+        self.for_each_run(indexes, |channel, tags| engine.settle(channel, tags, outcome));
+        for run in indexes.chunk_by(|a, b| a + 1 == *b).rev() {
+            self.dispatched.drain(run[0]..=run[run.len() - 1]);
+        }
+    }
+
+    fn for_each_run(&self, indexes: &[usize], mut act: impl FnMut(ChannelId, std::ops::RangeInclusive<u64>)) {
+        for run in indexes.chunk_by(|a, b| a + 1 == *b) {
+            act(self.channel, self.dispatched[run[0]].tag..=self.dispatched[run[run.len() - 1]].tag);
         }
     }
 }
 
-impl Dispatched {
-    fn expiry(&self) -> Outcome {
-        if self.is_persistent { Outcome::Parked(Cause::Expired) } else { Outcome::Dead(Cause::Expired) }
-    }
+/// How often the client has tried, which it tells only by describing its redelivery policy.
+fn deliveries(poison_cause: &str) -> Option<u32> {
+    let (_, rest) = poison_cause.split_once("maximumRedeliveries = ")?;
+    rest.split([',', '}']).next()?.parse::<u32>().ok()?.checked_add(1)
 }

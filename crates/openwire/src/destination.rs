@@ -1,75 +1,168 @@
 //! JMS destinations in the engine's terms: a queue is the queue of that name, and a topic is a key
-//! on the topic exchange.
+//! on the topic exchange. A temporary queue is a queue with an owner, and a temporary topic an
+//! exchange of its own.
 
 use std::borrow::Cow;
 
-use plaitmq_broker::Turn;
-use plaitmq_engine::{ExchangeId, HostId, QueueId, QueueSettings, TOPIC_EXCHANGE};
+use plaitmq_engine::{Engine, HostId, Inlet, Pattern, QueueId};
 
 use crate::codec::{Destination, decode, kind};
-use crate::exception::{Class, Result, unsupported};
+use crate::exception::{Class, Exception, Result, unsupported};
 
-const ADVISORY_PREFIX: &str = "ActiveMQ.Advisory.";
-/// Every connection subscribes to this, to learn of temporary destinations.
-pub(crate) const TEMPORARY_ADVISORIES: &[u8] = b"ActiveMQ.Advisory.TempQueue,ActiveMQ.Advisory.TempTopic";
+pub(crate) const ADVISORY_PREFIX: &str = "ActiveMQ.Advisory.";
+const SCHEDULER_TOPIC: &str = "ActiveMQ.Scheduler.Management";
+/// Such queues are made by the broker, as for AMQP's replies. None is made by being named.
+pub(crate) const RESERVED_PREFIX: &str = "amq.";
+const MEMBERS_MAX: usize = 1024;
+const SCHEMES: [(u8, &str); 4] = [
+    (kind::QUEUE, "queue://"),
+    (kind::TOPIC, "topic://"),
+    (kind::TEMPORARY_QUEUE, "temp-queue://"),
+    (kind::TEMPORARY_TOPIC, "temp-topic://"),
+];
 
-pub(crate) enum Target<'a> {
-    Queue(Cow<'a, str>),
-    Topic(Cow<'a, str>),
+/// One destination, or one member of a composite.
+#[derive(Clone)]
+pub(crate) struct Target<'a> {
+    pub kind: u8,
+    pub name: Cow<'a, str>,
+}
+
+/// As Java's `toString` has it.
+pub(crate) fn qualified(kind: u8, name: &str) -> String {
+    let scheme = SCHEMES.iter().find(|(found, _)| *found == kind).map_or("", |(_, scheme)| scheme);
+    format!("{scheme}{name}")
 }
 
 impl<'a> Target<'a> {
+    /// It may be a composite.
+    #[inline]
     pub fn of(destination: Destination<'a>) -> Result<Self> {
-        let name = decode(destination.name)?;
-        let has_wildcard = || name.split('.').any(|word| matches!(word, "*" | ">"));
-        match destination.kind {
-            _ if name.is_empty() => Err(Class::InvalidDestination.because("a destination needs a name")),
-            _ if name.contains(',') => Err(unsupported("composite destinations")),
-            kind::QUEUE if has_wildcard() => Err(unsupported("wildcards in queue names")),
-            kind::QUEUE if name.starts_with("Consumer.") && name.contains(".VirtualTopic.") => {
-                Err(unsupported("virtual topics"))
+        Ok(Self { kind: destination.kind, name: decode(destination.name)? })
+    }
+
+    #[inline]
+    pub fn is_composite(&self) -> bool {
+        self.name.contains(',')
+    }
+
+    /// Each once.
+    pub fn members(&self) -> Result<Vec<Target<'_>>> {
+        if !self.is_composite() {
+            return Ok(vec![Target { kind: self.kind, name: Cow::Borrowed(&self.name) }]);
+        }
+        let mut members: Vec<Target<'_>> = Vec::new();
+        for name in self.name.split(',').map(str::trim).filter(|name| !name.is_empty()) {
+            let named = SCHEMES.iter().find_map(|(kind, scheme)| Some((*kind, name.strip_prefix(scheme)?)));
+            let (kind, name) = named.unwrap_or((self.kind, name));
+            if members.len() == MEMBERS_MAX {
+                return Err(invalid(format!("a composite destination has at most {MEMBERS_MAX} members")));
+            } else if !members.iter().any(|member| (member.kind, &*member.name) == (kind, name)) {
+                members.push(Target { kind, name: name.into() });
             }
-            kind::QUEUE => Ok(Self::Queue(name)),
-            kind::TOPIC if name.starts_with(ADVISORY_PREFIX) => Err(unsupported("advisory topics")),
-            kind::TOPIC if name.split('.').any(|word| word == "#") => Err(Class::InvalidDestination
-                .because("a topic's name may not have # as a word, since AMQP shares the topics")),
-            kind::TOPIC => Ok(Self::Topic(name)),
-            _ => Err(unsupported("temporary destinations")),
+        }
+        if members.is_empty() { Err(invalid("a destination needs a name")) } else { Ok(members) }
+    }
+
+    pub fn is_topic(&self) -> bool {
+        matches!(self.kind, kind::TOPIC | kind::TEMPORARY_TOPIC)
+    }
+
+    pub fn has_wildcard(&self) -> bool {
+        self.name.split('.').any(|word| matches!(word, "*" | ">"))
+    }
+
+    /// Where its messages enter. Queues are created on first use.
+    #[inline]
+    pub fn inlet(&self, engine: &mut Engine, host: HostId) -> Result<Inlet> {
+        let gone = || Class::DestinationDoesNotExist.because(qualified(self.kind, &self.name));
+        match self.kind {
+            kind::QUEUE => self.queue(engine, host).map(Inlet::Queue),
+            kind::TOPIC => {
+                self.check_topic()?;
+                engine.note_topic(host, &self.name);
+                Ok(Inlet::Exchange(engine.topic_exchange(host)))
+            }
+            kind::TEMPORARY_QUEUE => engine.find_queue(host, &self.name).map(Inlet::Queue).ok_or_else(gone),
+            _ => engine.find_exchange(host, &self.name).map(Inlet::Exchange).ok_or_else(gone),
+        }
+    }
+
+    #[inline]
+    pub fn queue(&self, engine: &mut Engine, host: HostId) -> Result<QueueId> {
+        match engine.find_queue(host, &self.name) {
+            Some(queue) => Ok(queue),
+            None if self.name.is_empty() => Err(invalid("a destination needs a name")),
+            None if self.name.starts_with(RESERVED_PREFIX) => {
+                Err(Class::DestinationDoesNotExist.because(qualified(self.kind, &self.name)))
+            }
+            None => {
+                let queue = engine.ensure_queue(host, &self.name);
+                self.bind_virtual_topic(engine, host, queue);
+                Ok(queue)
+            }
+        }
+    }
+
+    /// `Consumer.<group>.VirtualTopic.X` is a queue that gets what is published to `VirtualTopic.X`.
+    pub fn virtual_topic(&self) -> Option<&str> {
+        let (group, topic) = self.name.strip_prefix("Consumer.")?.split_once('.')?;
+        (topic.starts_with("VirtualTopic.") && !matches!(group, "*" | ">")).then_some(topic)
+    }
+
+    pub fn bind_virtual_topic(&self, engine: &mut Engine, host: HostId, queue: QueueId) {
+        if let Some(topic) = self.virtual_topic() {
+            engine.bind(
+                plaitmq_engine::Destination::Queue(queue),
+                engine.topic_exchange(host),
+                topic_pattern(topic),
+            );
+        }
+    }
+
+    #[inline]
+    fn check_topic(&self) -> Result<()> {
+        match &*self.name {
+            "" => Err(invalid("a destination needs a name")),
+            SCHEDULER_TOPIC => Err(unsupported("the scheduler's management topic")),
+            name if name.starts_with(ADVISORY_PREFIX) => {
+                Err(unsupported("advisories, but for those of temporary destinations"))
+            }
+            name if name.contains('#') && name.split('.').any(|word| word == "#") => {
+                Err(invalid("a topic's name may not have # as a word, since AMQP shares the topics"))
+            }
+            _ => Ok(()),
         }
     }
 }
 
-/// Queues are created on first use, with the ten priorities of JMS.
-pub(crate) fn queue(turn: &mut Turn<'_>, host: HostId, name: &str) -> Result<QueueId> {
-    match turn.engine.find_queue(host, name) {
-        Some(id) if turn.engine.queue_settings(id).owner.is_some() => {
-            Err(Class::InvalidDestination.because(format!("queue {name} belongs to another connection")))
-        }
-        Some(id) => Ok(id),
-        None => {
-            let settings = QueueSettings {
-                is_durable: true,
-
-                priority_max: Some(9),
-                default_priority: 4,
-                ..Default::default()
-            };
-            Ok(turn.engine.create_queue(host, name, settings))
-        }
-    }
-}
-
-/// A queue that receives a topic's messages for as long as its consumer lives.
-pub(crate) fn subscription(turn: &mut Turn<'_>, host: HostId, topic: &str) -> QueueId {
-    let name = format!("amq.jms-{:032x}", fastrand::u128(..));
-    let settings = QueueSettings { is_auto_delete: true, owner: Some(turn.client), ..Default::default() };
-    let queue = turn.engine.create_queue(host, &name, settings);
+pub(crate) fn topic_pattern(topic: &str) -> Pattern {
     let words = topic.split('.').map(|word| if word == ">" { "#" } else { word });
-    let pattern = words.collect::<Vec<_>>().join(".").as_str().into();
-    turn.engine.bind(plaitmq_engine::Destination::Queue(queue), topic_exchange(turn, host), pattern);
-    queue
+    words.collect::<Vec<_>>().join(".").as_str().into()
 }
 
-pub(crate) fn topic_exchange(turn: &Turn<'_>, host: HostId) -> ExchangeId {
-    turn.engine.find_exchange(host, TOPIC_EXCHANGE).expect("it is built in")
+pub(crate) fn invalid(message: impl Into<String>) -> Exception {
+    Class::InvalidDestination.because(message)
+}
+
+/// `destroyDestination`. A topic takes its durable subscriptions with it.
+pub(crate) fn destroy(engine: &mut Engine, host: HostId, target: &Target<'_>) -> Result<()> {
+    let queues: Vec<_> = if target.is_topic() {
+        let queues = engine.queue_names(host).map(|(_, id)| id);
+        queues.filter(|id| engine.queue_settings(*id).topic.as_deref() == Some(&target.name)).collect()
+    } else {
+        engine.find_queue(host, &target.name).into_iter().collect()
+    };
+    if queues
+        .iter()
+        .any(|id| engine.queue_counts(*id).consumers > 0 || engine.queue_settings(*id).owner.is_some())
+    {
+        return Err(Class::Jms
+            .because(format!("{} still has a consumer or an owner", qualified(target.kind, &target.name))));
+    }
+    queues.into_iter().for_each(|id| _ = engine.delete_queue(id));
+    if target.is_topic() {
+        engine.forget_topic(host, &target.name);
+    }
+    Ok(())
 }

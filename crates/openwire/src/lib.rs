@@ -3,11 +3,17 @@
 //! We agree only to the loose encoding without a cache, which every client has. It carries no state
 //! from frame to frame, and the wire versions differ in it by a few added fields.
 
-mod client_ids;
+mod advisory;
+mod browser;
 mod codec;
 mod command;
 mod consumer;
+mod consumers;
+mod convert;
 mod destination;
+mod directory;
+mod dispatch;
+mod envelope;
 mod exception;
 mod message;
 mod negotiation;
@@ -15,6 +21,9 @@ mod primitives;
 mod producer;
 mod reply;
 mod session;
+mod subscription;
+mod transaction;
 
-pub use client_ids::ClientIds;
+pub use convert::READER;
+pub use directory::Directory;
 pub use session::OpenWireSession;

@@ -8,7 +8,7 @@ use crate::codec::{Destination, EndpointId, JavaString, MessageId, Reader, Write
 use crate::exception::{Result, malformed};
 use crate::negotiation::VERSION;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct JmsMessage<'a> {
     /// Plain, bytes, map, object, stream, text or blob.
     pub kind: u8,
@@ -29,11 +29,14 @@ pub(crate) struct JmsMessage<'a> {
     pub jms_type: Option<JavaString<'a>>,
     pub content: Option<&'a [u8]>,
     pub properties: Option<&'a [u8]>,
+    /// What an advisory is about, as it is encoded.
+    pub structure: Option<&'a [u8]>,
     pub is_compressed: bool,
     pub redelivery_counter: i32,
     pub user_id: Option<JavaString<'a>>,
     pub broker_in_ms: i64,
     pub broker_out_ms: i64,
+    pub starts_group: bool,
     /// A blob message's own fields, as they are encoded.
     pub blob: &'a [u8],
 }
@@ -61,7 +64,7 @@ impl<'a> JmsMessage<'a> {
             (reader.long()?, reader.string()?, reader.bool()?, reader.bool()?);
         reader.skip_broker_ids()?;
         let (broker_in_ms, broker_out_ms) = (reader.long()?, reader.long()?);
-        let _is_first_of_group = reader.version >= 10 && reader.bool()?;
+        let starts_group = reader.version >= 10 && reader.bool()?;
         let rest = reader.input;
         if kind == kind::BLOB_MESSAGE {
             let (_url, _mime_type, _is_deleted_by_broker) =
@@ -86,11 +89,13 @@ impl<'a> JmsMessage<'a> {
             jms_type,
             content,
             properties,
+            structure: None,
             is_compressed,
             redelivery_counter,
             user_id,
             broker_in_ms,
             broker_out_ms,
+            starts_group,
             blob: &rest[..rest.len() - reader.input.len()],
         })
     }
@@ -109,13 +114,17 @@ impl<'a> JmsMessage<'a> {
             .byte(self.priority)
             .destination(self.reply_to);
         writer.long(self.timestamp_ms).string(self.jms_type).bytes(self.content).bytes(self.properties);
-        // No data structure and no target consumer.
-        writer.null().null().bool(self.is_compressed).int(self.redelivery_counter);
+        // No target consumer.
+        writer
+            .optional(self.structure, Writer::raw)
+            .null()
+            .bool(self.is_compressed)
+            .int(self.redelivery_counter);
         // No broker path or arrival time; not bridged, not droppable, and no cluster.
         writer.null().long(0).string(self.user_id).bool(false).bool(false).null();
         writer.long(self.broker_in_ms).long(self.broker_out_ms);
         if writer.version >= 10 {
-            writer.bool(false);
+            writer.bool(self.starts_group);
         }
         writer.raw(self.blob);
     }
@@ -126,11 +135,19 @@ impl<'a> JmsMessage<'a> {
         Self { content: self.content.map(|_| &[][..]), ..*self }.write(writer.byte(self.kind));
     }
 
+    #[inline]
     pub fn from_stored(message: &Message<'a>) -> Self {
-        let mut reader = Reader { input: &message.headers[1..], version: VERSION };
-        let headers =
-            Self::read(message.headers[0], &mut reader).expect("stored headers are our own encoding");
+        let headers = Self::read_stored(message.headers).expect("stored headers were checked");
         Self { content: headers.content.map(|_| message.body), ..headers }
+    }
+
+    #[inline]
+    pub fn read_stored(headers: &'a [u8]) -> Result<Self> {
+        let mut reader = Reader { input: headers, version: VERSION };
+        match reader.byte()? {
+            kind @ kind::MESSAGE..=kind::BLOB_MESSAGE => Self::read(kind, &mut reader),
+            kind => Err(malformed(format!("type {kind} is no message"))),
+        }
     }
 }
 
@@ -168,7 +185,7 @@ mod tests {
             user_id: None,
             broker_in_ms: 11,
             broker_out_ms: 12,
-            blob: &[],
+            ..JmsMessage::default()
         }
     }
 

@@ -1,10 +1,11 @@
 //! `WireFormatInfo`: each side states what it can do, and both take what they have in common.
 
 use plaitmq_broker::wire::{Take, with_u32_length};
+use plaitmq_message::Value;
 
 use crate::codec::{Reader, Writer, kind};
 use crate::exception::{Class, Result, malformed};
-use crate::primitives;
+use crate::primitives::{self, MapWriter};
 
 pub(crate) const VERSION: i32 = 12;
 const VERSION_MIN: i32 = 6;
@@ -26,27 +27,26 @@ pub(crate) struct Terms {
 }
 
 pub(crate) fn put_offer(buffer: &mut Vec<u8>) {
-    let options = primitives::encode_map(
-        &[
-            // Without this the client turns Nagle's algorithm on.
-            ("TcpNoDelayEnabled", true),
-            ("TightEncodingEnabled", false),
-            ("CacheEnabled", false),
-            ("StackTraceEnabled", false),
-            ("SizePrefixDisabled", false),
-        ],
-        &[
-            ("MaxFrameSize", FRAME_BYTES_MAX as i64),
-            (INACTIVITY, INACTIVITY_MS),
-            (INITIAL_DELAY, INITIAL_DELAY_MS),
-        ],
-    );
+    let mut options = MapWriter::default();
+    for (name, value) in [
+        // Without this the client turns Nagle's algorithm on.
+        ("TcpNoDelayEnabled", Value::Boolean(true)),
+        ("TightEncodingEnabled", Value::Boolean(false)),
+        ("CacheEnabled", Value::Boolean(false)),
+        ("StackTraceEnabled", Value::Boolean(false)),
+        ("SizePrefixDisabled", Value::Boolean(false)),
+        ("MaxFrameSize", Value::Long(FRAME_BYTES_MAX as i64)),
+        (INACTIVITY, Value::Long(INACTIVITY_MS)),
+        (INITIAL_DELAY, Value::Long(INITIAL_DELAY_MS)),
+    ] {
+        options.put(name, &value);
+    }
     with_u32_length(buffer, |buffer| {
         Writer { buffer, version: VERSION }
             .byte(kind::WIRE_FORMAT_INFO)
             .raw(MAGIC)
             .int(VERSION)
-            .bytes(Some(&options));
+            .bytes(Some(&options.finish()));
     });
 }
 
@@ -65,10 +65,12 @@ impl Terms {
         }
         let (mut inactivity_ms, mut initial_delay_ms) = (0, 0);
         if let Some(options) = reader.bytes()? {
-            primitives::visit_map(options, |key, value| match (str::from_utf8(key), value.as_integer()) {
-                (Ok(INACTIVITY), Some(ms)) => inactivity_ms = ms.clamp(0, INACTIVITY_MS) as u64,
-                (Ok(INITIAL_DELAY), Some(ms)) => initial_delay_ms = ms.clamp(0, INITIAL_DELAY_MS) as u64,
-                _ => {}
+            primitives::visit_map(options, |key, value| {
+                match (str::from_utf8(key), value.value().integer()) {
+                    (Ok(INACTIVITY), Some(ms)) => inactivity_ms = ms.clamp(0, INACTIVITY_MS) as u64,
+                    (Ok(INITIAL_DELAY), Some(ms)) => initial_delay_ms = ms.clamp(0, INITIAL_DELAY_MS) as u64,
+                    _ => {}
+                }
             })?;
         }
         Ok(Self { version, inactivity_ms: (inactivity_ms > 0).then_some(inactivity_ms), initial_delay_ms })

@@ -2,75 +2,192 @@
 
 use std::collections::BTreeSet;
 
-use plaitmq_broker::Turn;
-use plaitmq_engine::{Accepted, DiskFull, HostId, TOPIC_EXCHANGE};
-use plaitmq_message::{Format, Message};
+use plaitmq_engine::{Engine, HostId, IdMap, Refused, Sequence, Stage, TOPIC_EXCHANGE, TransactionId};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::codec::LocalId;
-use crate::destination::{self, Target};
-use crate::exception::{Class, Result, unsupported};
+use crate::codec::{Destination, EndpointId, LocalId, encode, kind};
+use crate::destination::{Target, invalid};
+use crate::envelope::Envelope;
+use crate::exception::{Class, Exception, Result};
 use crate::message::JmsMessage;
-use crate::primitives;
 
 /// What a client charges its window for a message, beside its properties and content.
 const WINDOW_OVERHEAD_BYTES: usize = 1024;
+/// By then a client has had a refusal, or its link is known to be dead.
+const REFUSAL_MS: u64 = 60_000;
 
 #[derive(Default)]
 pub(crate) struct Producers {
     /// Those that send only as far ahead as we acknowledge.
     pub windowed: BTreeSet<LocalId>,
-    headers: Vec<u8>,
+    /// Only a `failover:` connection sends anything again.
+    pub resends: Option<Resends>,
+    envelope: Envelope,
+}
+
+#[derive(Default)]
+pub(crate) struct Resends {
+    pub is_reconnect: bool,
+    /// The producers that the engine knows of through this link, each with its highest number before.
+    known: IdMap<u64, (LocalId, Option<u64>)>,
+    /// A send that was refused may come again, so until then later ones must not vouch for it.
+    silent_until_ms: u64,
+}
+
+/// What has become of a send that did not fail.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sent {
+    InMemory,
+    Journalled,
+    DiskFull,
 }
 
 impl Producers {
+    #[inline]
     pub fn send(
         &mut self,
-        turn: &mut Turn<'_>,
+        engine: &mut Engine,
         host: HostId,
         jms: &JmsMessage<'_>,
-    ) -> Result<std::result::Result<Accepted, DiskFull>> {
-        check_supported(jms)?;
-        let destination = jms
-            .destination
-            .ok_or_else(|| Class::InvalidDestination.because("the message has no destination"))?;
-        self.headers.clear();
-        jms.put_stored_headers(&mut self.headers);
-        let message = Message {
-            is_durable: jms.is_persistent,
-            priority: Some(jms.priority),
-            ..Message::new(Format::OpenWire, &self.headers, jms.content.unwrap_or_default())
+        transaction: Option<TransactionId>,
+    ) -> Result<Sent> {
+        let is_prepared = transaction.is_some_and(|id| engine.stage(id) == Some(Stage::Prepared));
+        let Some(resends) = &mut self.resends else {
+            if is_prepared {
+                return Err(Class::IllegalState.because("the transaction has been prepared"));
+            }
+            return publish(&mut self.envelope, engine, host, jms, transaction);
         };
-        Ok(match Target::of(destination)? {
-            Target::Queue(name) => {
-                let queue = destination::queue(turn, host, &name)?;
-                turn.engine.send(queue, &Message { routing_key: &name, ..message })
+        let sequence = sequence(jms);
+        if is_prepared || sequence.is_some_and(|sequence| resends.is_repeat(engine, jms, sequence)) {
+            return Ok(Sent::Journalled);
+        }
+        let (outcome, now_ms) =
+            (publish(&mut self.envelope, engine, host, jms, transaction), engine.now().steady_ms);
+        match (&outcome, sequence) {
+            (Err(_) | Ok(Sent::DiskFull), _) => resends.silent_until_ms = now_ms + REFUSAL_MS,
+            (Ok(_), Some(sequence)) if now_ms >= resends.silent_until_ms => {
+                engine.note_sequence(sequence, transaction)
             }
-            Target::Topic(name) => {
-                let exchange = destination::topic_exchange(turn, host);
-                turn.engine
-                    .publish(exchange, &Message { exchange: TOPIC_EXCHANGE, routing_key: &name, ..message })
-            }
-        })
+            _ => {}
+        }
+        outcome
+    }
+
+    pub fn remove(&mut self, engine: &mut Engine, ids: std::ops::RangeInclusive<LocalId>) {
+        if let Some(resends) = &mut self.resends {
+            let closed = resends.known.extract_if(|_, (id, _)| ids.contains(id));
+            closed.for_each(|(producer, _)| engine.forget_producer(producer));
+        }
+        self.windowed.extract_if(ids, |_| true).for_each(drop);
     }
 
     /// How much of its producer's window a message took, if that has one.
-    pub fn window_bytes(&self, jms: &JmsMessage<'_>) -> Option<usize> {
+    #[inline]
+    pub fn window<'a>(&self, jms: &JmsMessage<'a>) -> Option<(EndpointId<'a>, usize)> {
         let bytes = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);
-        self.windowed
-            .contains(&jms.producer?.local)
-            .then(|| WINDOW_OVERHEAD_BYTES + bytes(jms.properties) + bytes(jms.content))
+        let producer = jms.producer.filter(|producer| self.windowed.contains(&producer.local))?;
+        Some((producer, WINDOW_OVERHEAD_BYTES + bytes(jms.properties) + bytes(jms.content)))
     }
 }
 
-fn check_supported(jms: &JmsMessage<'_>) -> Result<()> {
-    let mut is_scheduled = false;
-    if let Some(properties) = jms.properties {
-        primitives::visit_map(properties, |name, _| is_scheduled |= name.starts_with(b"AMQ_SCHEDULED_"))?;
+impl Resends {
+    fn is_repeat(&mut self, engine: &Engine, jms: &JmsMessage<'_>, sequence: Sequence) -> bool {
+        let highest = || engine.highest_sequence(sequence.producer);
+        let highest = match jms.id.producer.filter(|_| jms.transaction.is_none()) {
+            Some(id) => self.known.entry(sequence.producer).or_insert_with(|| (id.local, highest())).1,
+            None => highest(),
+        };
+        self.is_reconnect && highest.is_some_and(|highest| sequence.number <= highest)
     }
-    match () {
-        () if jms.transaction.is_some() => Err(unsupported("transactions")),
-        () if jms.group.is_some() => Err(unsupported("message groups")),
-        () if is_scheduled => Err(unsupported("scheduled messages")),
-        () => Ok(()),
+}
+
+/// A local transaction is replayed only if it was rolled back, so its messages need no number. An XA
+/// branch counts as a producer of its own, since branches may end in any order.
+fn sequence(jms: &JmsMessage<'_>) -> Option<Sequence> {
+    let producer = jms.id.producer.filter(|_| jms.is_persistent)?.hash();
+    let producer = match jms.transaction {
+        None => producer,
+        Some(xid @ [kind::XA_TRANSACTION_ID, ..]) => xxh3_64_with_seed(xid, producer),
+        Some(_) => return None,
+    };
+    Some(Sequence { producer, number: jms.id.producer_sequence.try_into().ok()? })
+}
+
+#[inline]
+fn publish(
+    envelope: &mut Envelope,
+    engine: &mut Engine,
+    host: HostId,
+    jms: &JmsMessage<'_>,
+    transaction: Option<TransactionId>,
+) -> Result<Sent> {
+    let target = Target::of(jms.destination.ok_or_else(|| invalid("the message has no destination"))?)?;
+    if target.is_composite() {
+        return publish_to_each(engine, host, jms, &target.members()?, transaction);
     }
+    envelope.read(jms, engine.now().wall_ms)?;
+    let (inlet, message) =
+        (target.inlet(engine, host)?, envelope.message(jms, exchange(&target), &target.name));
+    if let Some(transaction) = transaction {
+        return engine
+            .publish_in(transaction, inlet, &message, false)
+            .map(|()| Sent::InMemory)
+            .map_err(refusal);
+    }
+    match engine.publish(inlet, &message) {
+        Ok(accepted) if accepted.is_refused => Err(refusal("a queue is full")),
+        Ok(accepted) => Ok(if accepted.is_journalled { Sent::Journalled } else { Sent::InMemory }),
+        Err(refused) => refuse(engine, refused),
+    }
+}
+
+/// Each copy has its member as its destination, and all are stored or none.
+fn publish_to_each(
+    engine: &mut Engine,
+    host: HostId,
+    jms: &JmsMessage<'_>,
+    members: &[Target<'_>],
+    transaction: Option<TransactionId>,
+) -> Result<Sent> {
+    let mut copies = Vec::new();
+    for member in members {
+        let (name, mut envelope) = (encode(&member.name), Envelope::default());
+        let destination = Some(Destination { kind: member.kind, name: &name });
+        let original_destination = jms.original_destination.or(jms.destination);
+        envelope.read(&JmsMessage { destination, original_destination, ..*jms }, engine.now().wall_ms)?;
+        copies.push((member.inlet(engine, host)?, envelope, member));
+    }
+    let messages = copies
+        .iter()
+        .map(|(inlet, envelope, member)| (*inlet, envelope.message(jms, exchange(member), &member.name)));
+    let messages: Vec<_> = messages.collect();
+    let Some(transaction) = transaction else {
+        return engine
+            .publish_all(&messages)
+            .map_or_else(|refused| refuse(engine, refused), |_| Ok(Sent::Journalled));
+    };
+    for (inlet, message) in &messages {
+        // Some copies may be in it already.
+        let staged = engine.publish_in(transaction, *inlet, message, false);
+        staged.inspect_err(|error| engine.doom(transaction, error.to_string())).map_err(refusal)?;
+    }
+    Ok(Sent::InMemory)
+}
+
+#[inline]
+fn exchange<'a>(target: &'a Target<'_>) -> &'a str {
+    match target.kind {
+        kind::TOPIC => TOPIC_EXCHANGE,
+        kind::TEMPORARY_TOPIC => &target.name,
+        _ => "",
+    }
+}
+
+fn refuse(engine: &Engine, refused: Refused) -> Result<Sent> {
+    if refused == Refused::DiskFull { Ok(Sent::DiskFull) } else { Err(refusal(engine.explain(refused))) }
+}
+
+pub(crate) fn refusal(reason: impl ToString) -> Exception {
+    Class::ResourceAllocation.because(reason.to_string())
 }

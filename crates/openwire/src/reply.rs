@@ -37,6 +37,19 @@ impl Writer<'_> {
         self.command(kind::RESPONSE, |writer| _ = writer.int(command_id));
     }
 
+    pub fn integer_response(&mut self, command_id: i32, value: i32) {
+        self.command(kind::INTEGER_RESPONSE, |writer| _ = writer.int(command_id).int(value));
+    }
+
+    /// Each structure is encoded already.
+    pub fn array_response(&mut self, command_id: i32, structures: &[Vec<u8>]) {
+        self.command(kind::DATA_ARRAY_RESPONSE, |writer| {
+            let structures = &structures[..structures.len().min(i16::MAX as usize)];
+            writer.int(command_id).bool(true).raw(&(structures.len() as i16).to_be_bytes());
+            structures.iter().for_each(|structure| _ = writer.bool(true).raw(structure));
+        });
+    }
+
     /// What nobody waits for goes to the client's `ExceptionListener`.
     pub fn exception(&mut self, exception: &Exception) {
         let throwable = |writer: &mut Writer<'_>| {
@@ -55,7 +68,7 @@ impl Writer<'_> {
         self.command(kind::PRODUCER_ACK, |writer| _ = writer.producer_id(Some(producer)).int(bytes as i32));
     }
 
-    /// Without a message, it ends a pull.
+    /// Without a message, it ends a pull or a browse.
     pub fn dispatch(
         &mut self,
         consumer: EndpointId<'_>,

@@ -1,43 +1,40 @@
 //! A connection: framing, logging in, and passing each command to what it concerns.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use plaitmq_broker::{HANDSHAKE_MS, Output, Peer, Pulse, Session, Step, Turn};
-use plaitmq_engine::{ConsumerId, DEFAULT_HOST, Event, HostId, IdMap};
+use plaitmq_engine::{ClientId, DEFAULT_HOST, Engine, Event, HostId, Refused, Stage, TransactionId};
+use plaitmq_message::Readers;
 
-use crate::client_ids::{Claim, ClientIds};
-use crate::codec::{Destination, LocalId, Writer};
-use crate::command::{Command, ConnectionInfo, ConsumerInfo, RemoveTarget, Request};
-use crate::consumer::Consumer;
-use crate::destination::{self, TEMPORARY_ADVISORIES, Target};
-use crate::exception::{Class, Exception, Result, malformed, unsupported};
+use crate::codec::{Destination, LocalId, Writer, decode_lossy, kind};
+use crate::command::{Ack, Command, ConnectionInfo, RemoveTarget, Request};
+use crate::consumers::Consumers;
+use crate::destination::{self, Target, invalid};
+use crate::directory::Directory;
+use crate::exception::{Class, Exception, Result, malformed};
 use crate::message::JmsMessage;
 use crate::negotiation::{self, FRAME_BYTES_MAX, Terms, VERSION};
-use crate::producer::Producers;
+use crate::producer::{Producers, Resends, Sent, refusal};
 use crate::reply::KEEP_ALIVE_FRAME;
+use crate::subscription::{durable_name, unsubscribe};
+use crate::transaction::{Answer, Transactions};
 
 /// Enough for any `ConnectionInfo`.
 const FRAME_BYTES_BEFORE_LOGIN_MAX: usize = 1 << 20;
+const ID_BYTES_MAX: usize = 1024;
 
 pub struct OpenWireSession {
     peer: Peer,
-    client_ids: Arc<ClientIds>,
+    directory: Arc<Directory>,
     terms: Option<Terms>,
-    login: Option<Login>,
-    producers: Producers,
-    consumers: BTreeMap<LocalId, Consumer>,
-    local_ids: IdMap<ConsumerId, LocalId>,
-    /// Numbers our dispatches. It starts from the clock, so that what a client remembers of an
-    /// earlier link names no message of this one.
-    last_sequence: i64,
-    /// No pull ends before this.
-    next_pull_end_ms: Option<u64>,
+    login: Option<Box<Login>>,
 }
 
 struct Login {
     host: HostId,
-    _client_id: Option<Arc<Claim>>,
+    producers: Producers,
+    consumers: Consumers,
+    transactions: Transactions,
 }
 
 /// What becomes of a command that did not fail.
@@ -45,25 +42,16 @@ enum Handled {
     /// Its answer may go at once.
     InMemory,
     /// Its answer waits for the journal.
-    Journalled,
+    Journalled(Answer),
     /// It cannot be told that the disk is full, so it waits.
     Blocked,
 }
 
+const DONE: Handled = Handled::Journalled(Answer::Done);
+
 impl OpenWireSession {
-    pub fn new(peer: Peer, client_ids: Arc<ClientIds>) -> Self {
-        let (producers, consumers, local_ids) = Default::default();
-        Self {
-            peer,
-            client_ids,
-            terms: None,
-            login: None,
-            producers,
-            consumers,
-            local_ids,
-            last_sequence: 0,
-            next_pull_end_ms: None,
-        }
+    pub fn new(peer: Peer, directory: Arc<Directory>) -> Self {
+        Self { peer, directory, terms: None, login: None }
     }
 
     fn version(&self) -> i32 {
@@ -75,37 +63,52 @@ impl OpenWireSession {
     }
 
     /// Returns a step only if the frame was not simply consumed.
+    #[inline]
     fn receive_request(&mut self, request: &Request<'_>, turn: &mut Turn<'_>) -> Result<Option<Step>> {
-        let outcome = match (&request.command, &self.login) {
+        let (is_awaited, version) = (request.awaited_id.is_some(), self.version());
+        let outcome = match (&request.command, &mut self.login) {
+            (Command::Message(message), Some(login)) => login.send(message, is_awaited, version, turn),
+            (Command::Ack(ack), Some(login)) => login.acknowledge(ack, turn.engine),
             (Command::Shutdown, _) => return Ok(Some(Step::Finished)),
             (Command::KeepAlive, _) => {
-                turn.output.buffer().extend_from_slice(if request.awaited_id.is_some() {
-                    KEEP_ALIVE_FRAME
-                } else {
-                    &[]
-                });
+                turn.output.buffer().extend_from_slice(if is_awaited { KEEP_ALIVE_FRAME } else { &[] });
                 return Ok(None);
             }
             (Command::Connection(info), _) => self.log_in(info, turn),
-            (Command::Message(message), Some(login)) => {
-                self.send(message, request.awaited_id.is_some(), login.host, turn)
+            (&Command::Remove { target, last_delivered }, Some(login)) => {
+                // Up to client 5.11 a zero says that nothing was seen; later, that the client cannot tell.
+                login.remove(
+                    target,
+                    if last_delivered == 0 && version > 10 { i64::MAX } else { last_delivered },
+                    turn.engine,
+                );
+                if let RemoveTarget::Connection = target {
+                    turn.engine.close_client(turn.client);
+                    self.leave(turn.engine, turn.client);
+                }
+                Ok(DONE)
             }
-            (command, Some(login)) => self.execute(command, login.host, turn).map(|()| Handled::Journalled),
+            (command, Some(login)) => login.execute(command, &self.directory, turn),
             // A client closes a connection whose login we refused.
             (Command::Remove { .. }, None) => Ok(Handled::InMemory),
             (_, None) => Err(Class::Security.because("a connection must send ConnectionInfo first")),
         };
         match (outcome, request.awaited_id) {
             (Ok(Handled::Blocked), _) => return Ok(Some(Step::Blocked)),
-            (Ok(Handled::InMemory), Some(id)) => self.writer(turn.output.buffer()).response(id),
-            (Ok(Handled::Journalled), Some(id)) => self.writer(turn.after_commit()).response(id),
             (Ok(_), None) => {}
+            (Ok(Handled::InMemory), Some(id)) => self.writer(turn.output.buffer()).response(id),
+            (Ok(Handled::Journalled(answer)), Some(id)) => match (self.writer(turn.after_commit()), answer) {
+                (mut writer, Answer::Done) => writer.response(id),
+                (mut writer, Answer::Vote(vote)) => writer.integer_response(id, vote),
+                (mut writer, Answer::Prepared(ids)) => writer.array_response(id, &ids),
+            },
             (Err(mut exception), command_id) => {
                 exception.command_id = command_id;
                 if exception.closes_the_connection() {
                     return Err(exception);
                 }
-                self.writer(turn.output.buffer()).exception(&exception);
+                // "No such branch" may be true only of what is not on disk yet.
+                self.writer(turn.after_commit()).exception(&exception);
             }
         }
         Ok(None)
@@ -114,129 +117,151 @@ impl OpenWireSession {
     fn log_in(&mut self, info: &ConnectionInfo<'_>, turn: &mut Turn<'_>) -> Result<Handled> {
         if self.login.is_some() {
             return Err(Class::IllegalState.because("this link already carries a connection"));
+        } else if info.id.len().max(info.client_id.map_or(0, <[u8]>::len)) > ID_BYTES_MAX {
+            return Err(Class::InvalidClientId.because(format!("an id is over {ID_BYTES_MAX} bytes")));
         }
         self.peer
             .admit(info.user, info.password)
             .map_err(|refusal| Class::Security.because(refusal.to_string()))?;
-        let claim = |client_id| {
-            let in_use = || format!("client id {} is already connected", String::from_utf8_lossy(client_id));
-            self.client_ids.claim(client_id, info.id).ok_or_else(|| Class::InvalidClientId.because(in_use()))
-        };
         let host = turn.engine.find_host(DEFAULT_HOST).expect("the default host exists");
-        self.login = Some(Login { host, _client_id: info.client_id.map(claim).transpose()? });
-        self.last_sequence = (turn.engine.now().wall_ms << 20) as i64;
+        self.directory.lock().enter(turn.engine, turn.client, host, info)?;
+        turn.engine.name_client(turn.client, &decode_lossy(info.client_id.unwrap_or(info.id)));
+        let mut producers = Producers::default();
+        producers.resends = (info.is_fault_tolerant || info.is_reconnect).then(Resends::default);
+        producers.resends.iter_mut().for_each(|resends| resends.is_reconnect = info.is_reconnect);
+        let consumers =
+            Consumers::new(host, info.id, info.client_id, self.version(), turn.engine.now().wall_ms);
+        self.login =
+            Some(Box::new(Login { host, producers, consumers, transactions: Transactions::default() }));
         Ok(Handled::InMemory)
     }
+}
 
+impl Login {
+    #[inline]
     fn send(
         &mut self,
         message: &JmsMessage<'_>,
         is_awaited: bool,
-        host: HostId,
+        version: i32,
         turn: &mut Turn<'_>,
     ) -> Result<Handled> {
-        let outcome = match self.producers.send(turn, host, message) {
-            Ok(Ok(accepted)) if accepted.is_refused => {
-                Err(Class::ResourceAllocation.because("the queue is full"))
+        let engine = &mut *turn.engine;
+        let outcome = self.transaction(engine, message.transaction).and_then(|transaction| {
+            let sent = self.producers.send(engine, self.host, message, transaction);
+            // Its sender has gone on, and would commit without it.
+            if let (Err(exception), Some(transaction), false) = (&sent, transaction, is_awaited) {
+                engine.doom(transaction, format!("a send failed: {exception}"));
             }
-            Ok(Ok(accepted)) => {
-                Ok(if accepted.is_journalled { Handled::Journalled } else { Handled::InMemory })
-            }
-            Ok(Err(disk_full)) if is_awaited => Err(Class::ResourceAllocation.because(disk_full.to_string())),
-            Ok(Err(_)) => return Ok(Handled::Blocked),
+            sent
+        });
+        let outcome = match outcome {
+            Ok(Sent::InMemory) => Ok(Handled::InMemory),
+            Ok(Sent::Journalled) => Ok(DONE),
+            Ok(Sent::DiskFull) if is_awaited => Err(refusal(engine.explain(Refused::DiskFull))),
+            Ok(Sent::DiskFull) => return Ok(Handled::Blocked),
             Err(exception) => Err(exception),
         };
         // A refused message frees its share of the window too.
-        if let Some((producer, bytes)) =
-            message.producer.zip(self.producers.window_bytes(message)).filter(|_| !is_awaited)
-        {
-            self.writer(turn.output.buffer()).producer_ack(producer, bytes);
+        if let Some((producer, bytes)) = self.producers.window(message).filter(|_| !is_awaited) {
+            Writer { buffer: turn.output.buffer(), version }.producer_ack(producer, bytes);
         }
         outcome
     }
 
-    fn execute(&mut self, command: &Command<'_>, host: HostId, turn: &mut Turn<'_>) -> Result<()> {
-        let version = self.version();
+    #[inline]
+    fn acknowledge(&mut self, ack: &Ack<'_>, engine: &mut Engine) -> Result<Handled> {
+        let transaction = self.transaction(engine, ack.transaction)?;
+        // `failover:` replays a prepared branch from its beginning.
+        if transaction.is_some_and(|id| engine.stage(id) == Some(Stage::Prepared)) {
+            return Ok(DONE);
+        }
+        if let (false, Some(transaction)) =
+            (self.consumers.acknowledge(engine, ack, transaction), transaction)
+        {
+            engine.doom(transaction, "it acknowledged messages that were lost with an earlier link".into());
+        }
+        Ok(DONE)
+    }
+
+    #[inline]
+    fn transaction(&mut self, engine: &Engine, encoded: Option<&[u8]>) -> Result<Option<TransactionId>> {
+        encoded.map(|encoded| self.transactions.find(engine, encoded)).transpose()
+    }
+
+    fn execute(
+        &mut self,
+        command: &Command<'_>,
+        directory: &Directory,
+        turn: &mut Turn<'_>,
+    ) -> Result<Handled> {
         match *command {
-            Command::Ack(ref ack) if ack.is_transacted => return Err(unsupported("transactions")),
-            Command::Ack(ref ack) => {
-                if let Some(consumer) = self.consumers.get_mut(&ack.consumer) {
-                    consumer.acknowledge(turn.engine, ack, version);
-                }
+            Command::Transaction { id, step } => {
+                return self.transactions.step(turn.engine, turn.client, id, step).map(Handled::Journalled);
             }
-            Command::Pull { consumer, timeout_ms } => {
-                if let Some(consumer) = self.consumers.get_mut(&consumer) {
-                    consumer.pull(turn.engine, timeout_ms);
-                    self.next_pull_end_ms =
-                        self.next_pull_end_ms.into_iter().chain(consumer.pull_until_ms).min();
-                }
-            }
+            Command::Pull { consumer, timeout_ms } => self.consumers.pull(turn.engine, consumer, timeout_ms),
             Command::SetPrefetch { consumer, prefetch } => {
-                if let Some(consumer) = self.consumers.get_mut(&consumer) {
-                    consumer.set_prefetch(turn.engine, prefetch);
-                }
+                self.consumers.set_prefetch(turn.engine, consumer, prefetch)
             }
-            Command::Consumer(ref info) => self.add_consumer(info, host, turn)?,
+            Command::Consumer(ref info) => self.consumers.open(turn, directory, info)?,
             Command::Producer { id, destination, window_bytes } => {
-                destination.map(|destination| create(destination, host, turn)).transpose()?;
+                destination.into_iter().try_for_each(|destination| self.create(destination, turn.engine))?;
                 self.producers.windowed.extend((window_bytes > 0).then_some(id));
             }
-            Command::Destination { destination, is_removal: false } => create(destination, host, turn)?,
-            Command::Destination { is_removal: true, .. } => {
-                return Err(unsupported("removing destinations over OpenWire"));
+            Command::Destination { destination, is_removal } => {
+                match (Target::of(destination)?, is_removal) {
+                    (target, false) if target.kind >= kind::TEMPORARY_QUEUE => {
+                        directory.lock().add_temporary(turn.engine, turn.client, &target)?
+                    }
+                    (target, true) if target.kind >= kind::TEMPORARY_QUEUE => {
+                        directory.lock().remove_temporary(turn.engine, turn.client, &target)?
+                    }
+                    (_, false) => self.create(destination, turn.engine)?,
+                    (target, true) => target
+                        .members()?
+                        .iter()
+                        .try_for_each(|member| destination::destroy(turn.engine, self.host, member))?,
+                }
             }
-            Command::Remove { target, last_delivered } => self.remove(target, last_delivered, turn),
-            Command::Transaction => return Err(unsupported("transactions")),
-            Command::RemoveSubscription => return Err(unsupported("durable subscriptions")),
+            Command::RemoveSubscription { name } => unsubscribe(
+                turn.engine,
+                self.host,
+                &durable_name(self.consumers.client_id.as_deref(), name)?,
+            )?,
             Command::Other => {}
-            Command::Connection(_) | Command::Message(_) | Command::KeepAlive | Command::Shutdown => {
+            Command::Connection(_)
+            | Command::Message(_)
+            | Command::Ack(_)
+            | Command::Remove { .. }
+            | Command::KeepAlive
+            | Command::Shutdown => {
                 unreachable!("handled before")
             }
         }
-        Ok(())
+        Ok(DONE)
     }
 
-    fn add_consumer(&mut self, info: &ConsumerInfo<'_>, host: HostId, turn: &mut Turn<'_>) -> Result<()> {
-        // There are no temporary destinations to be told of. And `failover:` may repeat itself.
-        if info.destination.name != TEMPORARY_ADVISORIES && !self.consumers.contains_key(&info.id.local) {
-            let consumer = Consumer::open(turn, host, info)?;
-            self.local_ids.insert(consumer.id, info.id.local);
-            self.consumers.insert(info.id.local, consumer);
-        }
-        Ok(())
+    fn create(&self, destination: Destination<'_>, engine: &mut Engine) -> Result<()> {
+        let target = Target::of(destination)?;
+        let members = target.members()?;
+        members
+            .iter()
+            .filter(|member| member.kind < kind::TEMPORARY_QUEUE)
+            .try_for_each(|member| member.inlet(engine, self.host).map(drop))
     }
 
-    fn remove(&mut self, target: RemoveTarget, last_delivered: i64, turn: &mut Turn<'_>) {
-        let session = |session| LocalId { session, value: i64::MIN }..=LocalId { session, value: i64::MAX };
-        let (producers, consumers) = match target {
-            RemoveTarget::Producer(id) => (Some(id..=id), None),
-            RemoveTarget::Consumer(id) => (None, Some(id..=id)),
-            RemoveTarget::Session(id) => (Some(session(id)), Some(session(id))),
-            RemoveTarget::Connection => {
-                self.login = None;
-                let all = *session(i64::MIN).start()..=*session(i64::MAX).end();
-                (Some(all.clone()), Some(all))
-            }
+    fn remove(&mut self, target: RemoveTarget, last_delivered: i64, engine: &mut Engine) {
+        let sessions = |first, last| {
+            LocalId { session: first, value: i64::MIN }..=LocalId { session: last, value: i64::MAX }
         };
-        if let Some(ids) = producers {
-            self.producers.windowed.extract_if(ids, |_| true).for_each(drop);
-        }
-        // Up to client 5.11 a zero says that nothing was seen; later, that the client cannot tell.
-        let last_delivered =
-            if last_delivered == 0 && self.version() > 10 { i64::MAX } else { last_delivered };
-        if let Some(ids) = consumers {
-            for (_, consumer) in self.consumers.extract_if(ids, |_, _| true) {
-                self.local_ids.remove(&consumer.id);
-                consumer.close(turn.engine, last_delivered);
-            }
-        }
-    }
-}
-
-fn create(destination: Destination<'_>, host: HostId, turn: &mut Turn<'_>) -> Result<()> {
-    match Target::of(destination)? {
-        Target::Queue(name) => destination::queue(turn, host, &name).map(drop),
-        Target::Topic(_) => Ok(()),
+        let ids = match target {
+            RemoveTarget::Producer(id) => return self.producers.remove(engine, id..=id),
+            RemoveTarget::Consumer(id) => return self.consumers.remove(engine, id..=id, last_delivered),
+            RemoveTarget::Session(id) => sessions(id, id),
+            RemoveTarget::Connection => sessions(i64::MIN, i64::MAX),
+        };
+        self.producers.remove(engine, ids.clone());
+        self.consumers.remove(engine, ids, last_delivered);
     }
 }
 
@@ -260,7 +285,7 @@ impl Session for OpenWireSession {
             Some(terms) => self.receive_request(&Request::parse(frame, terms.version)?, turn)?,
             None => {
                 self.terms = Some(Terms::agree(frame)?);
-                self.writer(turn.output.buffer()).broker_info(&self.client_ids.broker_id, self.peer.local);
+                self.writer(turn.output.buffer()).broker_info(&self.directory.broker_id, self.peer.local);
                 None
             }
         };
@@ -268,37 +293,32 @@ impl Session for OpenWireSession {
     }
 
     fn finish_turn(&mut self, turn: &mut Turn<'_>) {
-        let now_ms = turn.engine.now().steady_ms;
-        if self.next_pull_end_ms.is_some_and(|end_ms| end_ms <= now_ms) {
-            let mut writer = self.writer(turn.output.buffer());
-            let has_ended =
-                |consumer: &&mut Consumer| consumer.pull_until_ms.is_some_and(|end_ms| end_ms <= now_ms);
-            self.consumers
-                .values_mut()
-                .filter(has_ended)
-                .for_each(|consumer| consumer.end_pull(turn.engine, &mut writer));
-            self.next_pull_end_ms =
-                self.consumers.values().filter_map(|consumer| consumer.pull_until_ms).min();
-        }
+        self.login.iter_mut().for_each(|login| login.consumers.finish_turn(turn));
     }
 
-    fn notify(&mut self, event: &Event, output: &mut Output) -> Result<()> {
-        let mut writer = self.writer(output.buffer());
+    #[inline]
+    fn notify(&mut self, event: &Event, readers: &Readers, output: &mut Output) -> Result<()> {
+        let writer = &mut self.writer(output.buffer());
+        let Some(Login { consumers, .. }) = self.login.as_deref_mut() else { return Ok(()) };
         match event {
-            Event::Delivery(delivery) => {
-                let local_id = delivery.consumer.map(|id| self.local_ids[&id]).expect("JMS has no get");
-                self.last_sequence += 1;
-                let consumer = self.consumers.get_mut(&local_id).expect("a delivery's consumer is open");
-                consumer.dispatch(delivery, self.last_sequence, &mut writer)
+            Event::Delivery(delivery) => consumers.deliver(delivery, readers, writer),
+            Event::Page(token, page) => consumers.show(*token, page, readers, writer),
+            Event::Notice(notice) => {
+                consumers.advise(notice.downcast_ref().expect("our notices are advisories"), writer)
             }
+            Event::QueueCreated(name) => consumers.note_queue(name.clone()),
+            Event::ConsumerCancelled(id) if consumers.note_cancelled(*id) => {}
             Event::ConsumerCancelled(_) => {
-                writer.exception(
-                    &Class::InvalidDestination.because("a queue that this connection consumes was deleted"),
-                );
-                Ok(())
+                writer.exception(&invalid("a destination that this connection consumes was deleted"))
             }
-            Event::Entries(_) | Event::GroupChanged(_) => unreachable!("JMS reads no streams"),
+            _ => unreachable!("JMS asks for no other events"),
         }
+        Ok(())
+    }
+
+    fn leave(&mut self, engine: &mut Engine, client: ClientId) {
+        self.login = None;
+        self.directory.lock().leave(engine, client);
     }
 
     /// At a shutdown the link only closes, which is what makes `failover:` reconnect unnoticed.
@@ -319,6 +339,6 @@ impl Session for OpenWireSession {
     }
 
     fn deadline_ms(&self) -> Option<u64> {
-        self.next_pull_end_ms
+        self.login.as_ref()?.consumers.next_pull_end_ms
     }
 }

@@ -7,7 +7,7 @@ use std::num::NonZero;
 use anyhow::{Context, Result, anyhow};
 use plaitmq_amqp::AmqpSession;
 use plaitmq_broker::Broker;
-use plaitmq_openwire::{ClientIds, OpenWireSession};
+use plaitmq_openwire::OpenWireSession;
 use plaitmq_rocketmq::{RocketMqSession, Role};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
@@ -71,11 +71,13 @@ async fn serve(settings: Settings) -> Result<()> {
     let [amqp, openwire, name_server, rocketmq, vip, http] =
         <[TcpListener; 6]>::try_from(listeners).expect("one for each");
 
-    let (client_ids, broker_port) = (ClientIds::new(), rocketmq.local_addr()?.port());
     broker.serve(amqp, AmqpSession::new);
-    broker.serve(openwire, move |peer| OpenWireSession::new(peer, client_ids.clone()));
+    let directory = plaitmq_openwire::Directory::new();
+    broker.serve(openwire, move |peer| OpenWireSession::new(peer, directory.clone()));
+    let directory = plaitmq_rocketmq::Directory::new(settings.rocketmq, rocketmq.local_addr()?.port());
     for (listener, role) in [(name_server, Role::NameServer), (rocketmq, Role::Broker), (vip, Role::Broker)] {
-        broker.serve(listener, move |peer| RocketMqSession::new(peer, role, broker_port));
+        let directory = directory.clone();
+        broker.serve(listener, move |peer| RocketMqSession::new(peer, role, directory.clone()));
     }
     let http = tokio::spawn(plaitmq_admin::serve(http));
 

@@ -4,15 +4,23 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 use bytesize::ByteSize;
 use ipnet::IpNet;
 use plaitmq_broker::Access;
-use plaitmq_engine::{Config, Retention};
-use plaitmq_message::{Format, Message, Name, Value};
+use plaitmq_engine::{Config, Policy, Retention};
+use plaitmq_message::Readers;
+use plaitmq_rocketmq::Advertised;
 use serde::Deserialize;
 
 const DEFAULT_DATA_DIR: &str = "plaitmq-data";
+const DEFAULT_DELAY_LEVELS: &str = "1s 5s 10s 30s 1m 2m 3m 4m 5m 6m 7m 8m 9m 10m 20m 30m 1h 2h";
+const DEFAULT_CHECK_INTERVAL: Duration = Duration::from_secs(30);
+const READERS: Readers = Readers {
+    amqp: plaitmq_amqp::READER,
+    openwire: plaitmq_openwire::READER,
+    rocketmq: plaitmq_rocketmq::READER,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -62,6 +70,18 @@ struct Given {
     /// Drop a partition's oldest messages beyond this size, consumed or not
     #[arg(long, env = "PLAITMQ_STREAM_MAX_PARTITION_SIZE", value_name = "SIZE")]
     stream_max_partition_size: Option<ByteSize>,
+    /// Where RocketMQ clients reach the broker port, if it is forwarded [default: where they reached the name server]
+    #[arg(long, env = "PLAITMQ_ROCKETMQ_ADVERTISE", value_name = "HOST:PORT")]
+    rocketmq_advertise: Option<String>,
+    /// The delays of RocketMQ's levels, and so of its retries [default: "1s 5s 10s 30s 1m ... 2h"]
+    #[arg(long, env = "PLAITMQ_ROCKETMQ_DELAY_LEVELS", value_name = "DURATIONS")]
+    rocketmq_delay_levels: Option<String>,
+    /// How often a producer is asked about a half message [default: 30s]
+    #[arg(long, env = "PLAITMQ_ROCKETMQ_CHECK_INTERVAL", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[serde(with = "humantime_serde")]
+    rocketmq_check_interval: Option<Duration>,
+    #[arg(skip)]
+    policy: Vec<Policy>,
 }
 
 pub struct Settings {
@@ -69,6 +89,7 @@ pub struct Settings {
     pub port_offset: i16,
     pub access: Access,
     pub engine: Config,
+    pub rocketmq: plaitmq_rocketmq::Settings,
 }
 
 impl Place {
@@ -87,7 +108,28 @@ impl Args {
     pub fn resolve(self) -> Result<Settings> {
         let (given, (data_dir, file)) = (self.given, self.place.read()?);
         let ms = |duration: Duration| duration.as_millis().try_into().unwrap_or(u64::MAX);
+        let levels = given.rocketmq_delay_levels.or(file.rocketmq_delay_levels);
+        let levels = levels
+            .as_deref()
+            .unwrap_or(DEFAULT_DELAY_LEVELS)
+            .split_whitespace()
+            .map(|level| humantime::parse_duration(level).map(ms));
+        let delay_levels_ms: Vec<_> =
+            levels.collect::<Result<_, _>>().context("bad rocketmq-delay-levels")?;
+        ensure!(!delay_levels_ms.is_empty(), "rocketmq-delay-levels needs at least one duration");
+        let advertised =
+            given.rocketmq_advertise.or(file.rocketmq_advertise).map(|text| text.parse::<Advertised>());
         Ok(Settings {
+            rocketmq: plaitmq_rocketmq::Settings {
+                advertised: advertised
+                    .transpose()
+                    .map_err(|error| anyhow!("bad rocketmq-advertise: {error}"))?,
+                delay_levels_ms,
+                check_interval_ms: ms(given
+                    .rocketmq_check_interval
+                    .or(file.rocketmq_check_interval)
+                    .unwrap_or(DEFAULT_CHECK_INTERVAL)),
+            },
             data_dir,
             port_offset: given.port_offset.or(file.port_offset).unwrap_or(0),
             access: Access {
@@ -96,7 +138,8 @@ impl Args {
             },
             engine: Config {
                 hosts: given.virtual_host.or(file.virtual_host).unwrap_or_default(),
-                read_properties,
+                readers: READERS,
+                policies: file.policy,
                 retention: Retention {
                     keep_ms: given
                         .stream_retention
@@ -115,12 +158,13 @@ impl Args {
 
 fn read(path: &Path) -> Result<Given> {
     let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    toml::from_str(&text).with_context(|| format!("bad setting in {}", path.display()))
-}
-
-/// Only AMQP's messages reach an exchange that looks at properties.
-fn read_properties<'a>(message: &Message<'a>, visit: &mut dyn FnMut(Name<'a>, Value<'a>)) {
-    if message.format == Format::Amqp {
-        plaitmq_amqp::read_properties(message, visit);
+    let mut given: Given =
+        toml::from_str(&text).with_context(|| format!("bad setting in {}", path.display()))?;
+    for (policy, number) in given.policy.iter_mut().zip(1..) {
+        if policy.name.is_empty() {
+            policy.name = format!("file-{number}");
+        }
+        policy.check().with_context(|| format!("bad policy {} in {}", policy.name, path.display()))?;
     }
+    Ok(given)
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use plaitmq_broker::Interruption;
+use plaitmq_engine::{Engine, Refused};
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
 
@@ -21,6 +22,8 @@ pub(crate) enum Code {
     PullOffsetMoved = 21,
     QueryNotFound = 22,
     SubscriptionParseFailed = 23,
+    SubscriptionNotExist = 24,
+    ConsumerNotOnline = 206,
 }
 
 impl Code {
@@ -49,6 +52,15 @@ impl From<Interruption> for Failure {
     fn from(interruption: Interruption) -> Self {
         Code::ServiceNotAvailable.because(interruption.to_string())
     }
+}
+
+pub(crate) fn refusal(engine: &Engine, refused: Refused) -> Failure {
+    let code = match refused {
+        Refused::DiskFull => Code::ServiceNotAvailable,
+        Refused::Paused => Code::NoPermission,
+        Refused::QueueFull => Code::SystemBusy,
+    };
+    code.because(engine.explain(refused))
 }
 
 impl From<bytes::TryGetError> for Failure {

@@ -16,7 +16,7 @@ const FRAME_BYTES_MAX: usize = 16 << 20;
 /// Room for the largest properties, each character escaped.
 const HEADER_BYTES_MAX: usize = 1 << 20;
 /// RocketMQ 5.3.3, by its place in the list of releases. Clients choose features by it.
-const VERSION: i16 = 479;
+pub(crate) const VERSION: i16 = 479;
 const RESPONSE: i32 = 1;
 const ONE_WAY: i32 = 2;
 
@@ -45,6 +45,10 @@ struct Header<'a> {
     opaque: i32,
     flag: i32,
     #[serde(borrow)]
+    language: Option<Text<'a>>,
+    #[serde(borrow)]
+    remark: Option<Text<'a>>,
+    #[serde(borrow)]
     ext_fields: Option<BTreeMap<Text<'a>, Text<'a>>>,
 }
 
@@ -54,8 +58,10 @@ pub(crate) struct Request<'a> {
     /// `None` if the client wants no answer.
     pub reply_to: Option<ReplyTo>,
     pub encoding: Encoding,
-    /// It answers something that we sent.
-    pub is_response: bool,
+    /// The number of the request of ours that it answers.
+    pub answers: Option<i32>,
+    pub language: Option<Text<'a>>,
+    pub remark: Option<Text<'a>>,
     pub fields: BTreeMap<Text<'a>, Text<'a>>,
     pub body: &'a [u8],
 }
@@ -95,10 +101,13 @@ impl<'a> Request<'a> {
             1 => (Encoding::Binary, parse_binary_header(header)?),
             _ => return Err(malformed(format!("unknown header encoding {encoding}"))),
         };
-        let Header { code, version, opaque, flag, ext_fields } = header;
+        let Header { code, version, opaque, flag, language, remark, ext_fields } = header;
         let reply_to = (flag & (ONE_WAY | RESPONSE) == 0).then_some(ReplyTo { opaque, encoding });
-        let (is_response, fields) = (flag & RESPONSE != 0, ext_fields.unwrap_or_default());
-        Ok(Some((Self { code, version, reply_to, encoding, is_response, fields, body: frame }, 4 + length)))
+        let (answers, fields) = ((flag & RESPONSE != 0).then_some(opaque), ext_fields.unwrap_or_default());
+        Ok(Some((
+            Self { code, version, reply_to, encoding, answers, language, remark, fields, body: frame },
+            4 + length,
+        )))
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -131,14 +140,22 @@ fn parse_binary_header(mut input: &[u8]) -> Result<Header<'_>> {
             .map(|text| Text(text.into()))
             .map_err(|_| malformed("a header field is not UTF-8"))
     };
-    let (code, _language, version) =
+    let (code, language, version) =
         (input.try_get_i16()?.into(), input.try_get_u8()?, input.try_get_i16()?.into());
-    let (opaque, flag, _remark) = (input.try_get_i32()?, input.try_get_i32()?, input.take_u32_slice()?);
+    let (opaque, flag, remark) = (input.try_get_i32()?, input.try_get_i32()?, input.take_u32_slice()?);
     let (mut entries, mut fields) = (input.take_u32_slice()?, BTreeMap::new());
     while !entries.is_empty() {
         fields.insert(text(entries.take_u16_slice()?)?, text(entries.take_u32_slice()?)?);
     }
-    Ok(Header { code, version, opaque, flag, ext_fields: Some(fields) })
+    let language = match language {
+        0 => "JAVA",
+        1 => "CPP",
+        9 => "GO",
+        12 => "RUST",
+        _ => "OTHER",
+    };
+    let (language, remark) = (Some(Text(language.into())), Some(text(remark)?));
+    Ok(Header { code, version, opaque, flag, language, remark, ext_fields: Some(fields) })
 }
 
 /// A header that we send.
@@ -206,14 +223,14 @@ impl ReplyTo {
     pub fn put(
         self,
         buffer: &mut Vec<u8>,
-        code: Code,
+        code: impl Into<i16>,
         remark: &str,
         fields: &Fields<'_>,
         body: impl FnOnce(&mut Vec<u8>),
     ) {
         // Old clients know no other language for a broker.
         let header = Outgoing {
-            code: code as i16,
+            code: code.into(),
             language: "JAVA",
             version: VERSION,
             opaque: self.opaque,
@@ -225,16 +242,22 @@ impl ReplyTo {
     }
 }
 
-/// A request of ours that wants no answer.
-pub(crate) fn put_notice(buffer: &mut Vec<u8>, encoding: Encoding, code: i16, fields: &Fields<'_>) {
-    Outgoing {
-        code,
-        language: "JAVA",
-        version: VERSION,
-        opaque: 0,
-        flag: ONE_WAY,
-        remark: "",
-        ext_fields: fields,
+/// A request of ours. Without a number it wants no answer.
+pub(crate) fn put_request(
+    buffer: &mut Vec<u8>,
+    encoding: Encoding,
+    code: i16,
+    opaque: Option<i32>,
+    fields: &Fields<'_>,
+    body: impl FnOnce(&mut Vec<u8>),
+) {
+    let (opaque, flag) = opaque.map_or((0, ONE_WAY), |opaque| (opaque, 0));
+    Outgoing { code, language: "JAVA", version: VERSION, opaque, flag, remark: "", ext_fields: fields }
+        .put(buffer, encoding, body);
+}
+
+impl From<Code> for i16 {
+    fn from(code: Code) -> Self {
+        code as Self
     }
-    .put(buffer, encoding, |_| {});
 }

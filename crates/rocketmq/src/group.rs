@@ -1,27 +1,32 @@
-//! Consumer groups: heartbeats, members and queue locks. Clients divide the queues themselves.
+//! Heartbeats, a group's members, and queue locks. Clients divide the queues themselves.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
+use plaitmq_engine::{Filter, Member};
+use serde::Deserialize;
 use serde_json::json;
 
+use crate::directory::Client;
 use crate::failure::{Code, Result};
-use crate::pull::Filter;
+use crate::fastjson::MessageQueue;
+use crate::pull::parse_filter;
 use crate::session::Call;
 
 const NAME_BYTES_MAX: usize = 255;
+const BROADCASTING: &str = "BROADCASTING";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Heartbeat {
     #[serde(rename = "clientID")]
     client_id: String,
-    consumer_data_set: Option<Vec<ConsumerData>>,
+    producer_data_set: Option<Vec<GroupData>>,
+    consumer_data_set: Option<Vec<serde_json::Value>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct ConsumerData {
+struct GroupData {
     group_name: String,
     message_model: Option<String>,
     subscription_data_set: Option<Vec<Subscription>>,
@@ -36,8 +41,8 @@ struct Subscription {
 }
 
 impl Subscription {
-    fn filter(&self) -> Filter {
-        Filter::parse(self.expression_type.as_deref(), self.sub_string.as_deref().unwrap_or_default())
+    fn filter(&self) -> Result<Filter> {
+        parse_filter(self.expression_type.as_deref(), self.sub_string.as_deref().unwrap_or_default())
     }
 }
 
@@ -55,15 +60,17 @@ struct Locking {
     mq_set: Vec<MessageQueue>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct MessageQueue {
+struct AssignmentQuery {
     topic: String,
-    broker_name: String,
-    queue_id: u32,
+    consumer_group: String,
+    client_id: String,
+    strategy_name: String,
+    message_model: String,
 }
 
-fn checked(name: &str) -> Result<&str> {
+pub(crate) fn checked(name: &str) -> Result<&str> {
     if (1..=NAME_BYTES_MAX).contains(&name.len()) {
         return Ok(name);
     }
@@ -75,43 +82,100 @@ impl<'a> Call<'a, '_, '_> {
         checked(self.request.text("consumerGroup")?)
     }
 
+    /// One bad group does not keep the client's others out.
     pub fn heartbeat(&mut self) -> Result<()> {
-        let heartbeat: Heartbeat = self.request.json_body()?;
-        for consumer in heartbeat.consumer_data_set.unwrap_or_default() {
-            let (group, member) = (checked(&consumer.group_name)?, checked(&heartbeat.client_id)?);
-            let subscriptions = consumer.subscription_data_set.iter().flatten();
-            let topics: BTreeMap<_, _> = subscriptions
-                .map(|subscription| (subscription.topic.clone(), subscription.filter()))
-                .collect();
-            // A broadcasting consumer keeps its offsets to itself, and would pin a stream for ever.
-            let commits =
-                !consumer.message_model.is_some_and(|model| model.eq_ignore_ascii_case("BROADCASTING"));
-            let streams = topics.keys().filter(|_| commits).cloned().collect();
-            self.turn.engine.join_group(self.turn.client, self.host, group, member, streams);
-            self.state.subscriptions.insert(consumer.group_name, topics);
+        let Heartbeat { client_id, producer_data_set, consumer_data_set } = self.request.json_body()?;
+        self.enter_directory(&client_id, |_| {})?;
+        for GroupData { group_name, .. } in producer_data_set.unwrap_or_default() {
+            self.turn.engine.answer_for(self.turn.client, checked(&group_name)?, true);
+            self.enter_directory(&client_id, |client| _ = client.producer_groups.insert(group_name))?;
         }
+        let outcomes: Vec<_> =
+            consumer_data_set.into_iter().flatten().map(|consumer| self.join(&client_id, consumer)).collect();
+        outcomes.into_iter().collect::<Result<()>>()?;
         self.reply(&[], &[])
+    }
+
+    pub fn enter_directory(&mut self, id: &str, update: impl FnOnce(&mut Client)) -> Result<()> {
+        let client = Client {
+            id: checked(id)?.into(),
+            address: self.state.peer.remote,
+            language: self
+                .request
+                .language
+                .as_ref()
+                .map_or("OTHER", |language| &language.0)
+                .chars()
+                .take(16)
+                .collect(),
+            version: self.request.version,
+            producer_groups: Default::default(),
+            consumers: Default::default(),
+        };
+        update(self.state.directory.lock().enter(self.turn.client, client));
+        self.turn.engine.name_client(self.turn.client, id);
+        self.state.is_in_directory = true;
+        Ok(())
     }
 
     pub fn unregister(&mut self) -> Result<()> {
+        let (id, connection) = (self.request.text("clientID")?, self.turn.client);
         if let Some(group) = self.request.get("consumerGroup") {
-            self.state.subscriptions.remove(group);
-            self.turn.engine.leave_group(self.turn.client, self.host, group, self.request.text("clientID")?);
+            self.turn.engine.leave_group(connection, self.host, group, id);
+            self.enter_directory(id, |client| _ = client.consumers.remove(group))?;
+        }
+        if let Some(group) = self.request.get("producerGroup") {
+            self.turn.engine.answer_for(connection, group, false);
+            self.enter_directory(id, |client| _ = client.producer_groups.remove(group))?;
         }
         self.reply(&[], &[])
     }
 
+    /// A member that shares no topic with the asker would be given queues that it never reads.
     pub fn members(&mut self) -> Result<()> {
-        let group = self.group()?;
-        let members: Vec<_> = self.turn.engine.group_members(self.host, group).collect();
+        let (group, engine) = (self.group()?, &*self.turn.engine);
+        let topics =
+            |member: &Member| member.topics().map(|(topic, _)| topic.clone()).collect::<BTreeSet<_>>();
+        let own = engine.member(self.turn.client, self.host, group).map(topics).filter(|own| !own.is_empty());
+        let is_apart = |own: &BTreeSet<_>| {
+            engine
+                .members(self.host, group)
+                .map(|(_, member)| topics(member))
+                .all(|other| other == *own || other.is_disjoint(own))
+        };
+        let own = own.filter(is_apart);
+        let members = engine
+            .members(self.host, group)
+            .filter(|(_, member)| own.as_ref().is_none_or(|own| topics(member) == *own));
+        let members: Vec<_> = members.map(|(name, _)| name).collect();
         if members.is_empty() {
             return Err(Code::SystemError.because(format!("no consumer of group {group} is connected")));
         }
-        self.reply(&[], json!({ "consumerIdList": members }).to_string().as_bytes())
+        self.reply_json(&json!({ "consumerIdList": members }))
+    }
+
+    /// For a client that leaves the dividing to the broker. It pulls its share like any other.
+    pub fn assign(&mut self) -> Result<()> {
+        let query: AssignmentQuery = self.request.json_body()?;
+        let queues = self.topic_settings(&query.topic)?.readable as usize;
+        let members = self.turn.engine.members(self.host, &query.consumer_group);
+        let members: Vec<_> = members
+            .filter(|(_, member)| member.subscriptions.contains_key(&query.topic))
+            .map(|(name, _)| &**name)
+            .collect();
+        let (place, count) = (members.iter().position(|name| *name == query.client_id), members.len());
+        let is_its = |index: &usize| match &*query.strategy_name {
+            _ if query.message_model == BROADCASTING => true,
+            "AVG_BY_CIRCLE" => place.is_some_and(|place| index % count == place),
+            _ => place.is_some_and(|place| index * count / queues == place),
+        };
+        let assignment =
+            |index| json!({ "messageQueue": MessageQueue::new(&query.topic, index as u32), "mode": "PULL" });
+        self.reply_json(&json!({ "messageQueueAssignments": (0..queues).filter(is_its).map(assignment).collect::<Vec<_>>() }))
     }
 
     pub fn check_filter(&mut self) -> Result<()> {
-        self.request.json_body::<FilterCheck>()?.subscription_data.filter().check()?;
+        self.request.json_body::<FilterCheck>()?.subscription_data.filter()?;
         self.reply(&[], &[])
     }
 
@@ -122,7 +186,7 @@ impl<'a> Call<'a, '_, '_> {
             let partition = self.partition(&queue.topic, queue.queue_id);
             partition.is_ok_and(|partition| self.turn.engine.lock(self.turn.client, group, partition, member))
         });
-        self.reply(&[], json!({ "lockOKMQSet": queues }).to_string().as_bytes())
+        self.reply_json(&json!({ "lockOKMQSet": queues }))
     }
 
     pub fn unlock(&mut self) -> Result<()> {
@@ -133,5 +197,19 @@ impl<'a> Call<'a, '_, '_> {
             }
         }
         self.reply(&[], &[])
+    }
+
+    fn join(&mut self, client_id: &str, raw: serde_json::Value) -> Result<()> {
+        let data = GroupData::deserialize(&raw)
+            .map_err(|error| Code::SystemError.because(format!("cannot read the heartbeat: {error}")))?;
+        let subscriptions =
+            data.subscription_data_set.iter().flatten().map(|each| Ok((each.topic.clone(), each.filter()?)));
+        let member = Member {
+            client: self.turn.client,
+            subscriptions: subscriptions.collect::<Result<_>>()?,
+            is_broadcasting: data.message_model.is_some_and(|model| model.eq_ignore_ascii_case(BROADCASTING)),
+        };
+        self.turn.engine.join_group(self.host, checked(&data.group_name)?, client_id, member);
+        self.enter_directory(client_id, |client| _ = client.consumers.insert(data.group_name, raw))
     }
 }

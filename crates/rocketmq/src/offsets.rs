@@ -1,7 +1,16 @@
-//! Asking for offsets, and committing a group's.
+//! Asking for offsets, and committing or resetting a group's.
 
 use crate::failure::{Code, Result};
+use crate::fastjson::by_queue;
+use crate::group::checked;
 use crate::session::Call;
+
+pub(crate) fn offset_table(topic: &str, offsets: &[(u32, u64)]) -> String {
+    format!(
+        r#"{{"offsetTable":{}}}"#,
+        by_queue(offsets.iter().map(|(index, offset)| (topic, *index, offset)))
+    )
+}
 
 impl Call<'_, '_, '_> {
     pub fn committed_offset(&mut self) -> Result<()> {
@@ -18,7 +27,12 @@ impl Call<'_, '_, '_> {
 
     pub fn commit_offset(&mut self) -> Result<()> {
         let (group, partition) = (self.group()?, self.requested_partition()?);
-        self.turn.engine.commit_offset(group, partition, self.request.number("commitOffset")?);
+        self.turn.engine.commit_offset(
+            self.turn.client,
+            group,
+            partition,
+            self.request.number("commitOffset")?,
+        );
         self.reply(&[], &[])
     }
 
@@ -48,6 +62,38 @@ impl Call<'_, '_, '_> {
         let partition = self.requested_partition()?;
         let timestamp = self.turn.engine.stored_ms(partition, 0).map_or(-1, |ms| ms as i64);
         self.reply(&[("timestamp", &timestamp)], &[])
+    }
+
+    /// By time, or one queue to an offset. Clients that are running are turned round.
+    pub fn reset_offsets(&mut self) -> Result<()> {
+        let (topic, group) = (self.request.text("topic")?, checked(self.request.text("group")?)?);
+        let (stream, timestamp) = (self.stream(topic)?, self.request.number::<i64>("timestamp")?);
+        let (only, given) =
+            (self.request.number_or::<i64>("queueId", -1)?, self.request.number_or::<i64>("offset", -1)?);
+        let may_skip = self.request.get("isForce") != Some("false");
+        let mut offsets = Vec::new();
+        for partition in self
+            .turn
+            .engine
+            .partitions(stream)
+            .filter(|partition| only < 0 || only == i64::from(partition.index))
+        {
+            let (available, engine) = (self.turn.engine.offsets(partition), &mut *self.turn.engine);
+            let offset = match (u64::try_from(given), u64::try_from(timestamp)) {
+                (Ok(offset), _) if !(available.start..=available.end).contains(&offset) => {
+                    return Err(
+                        Code::SystemError.because(format!("offset {offset} is not within {available:?}"))
+                    );
+                }
+                (Ok(offset), _) => offset,
+                (_, Ok(wall_ms)) => engine.offset_at(partition, wall_ms),
+                _ => available.end,
+            };
+            let committed = engine.committed_offset(group, partition).filter(|_| !may_skip);
+            offsets.push((partition.index, committed.map_or(offset, |committed| committed.min(offset))));
+        }
+        self.turn.engine.reset_offsets(group, stream, &offsets);
+        self.reply(&[], offset_table(topic, &offsets).as_bytes())
     }
 
     fn reply_offset(&mut self, offset: u64) -> Result<()> {

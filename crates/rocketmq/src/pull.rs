@@ -1,13 +1,17 @@
-//! Pulling: a read of a partition that may wait, filtered by tags when it is answered.
+//! Pulling: a read of a partition that may wait, filtered when it is answered.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use plaitmq_engine::{Entries, Read};
+use plaitmq_broker::Turn;
+use plaitmq_engine::{DEAD_PREFIX, Entries, Filter, Partition, RETRY_PREFIX, Read};
+use plaitmq_message::{Dialect, Readers, Selector};
 
 use crate::failure::{Code, Result};
-use crate::frame::ReplyTo;
-use crate::record::{Headers, Place, put_record};
+use crate::frame::{Fields, ReplyTo};
+use crate::lookup::Job;
+use crate::record::{Place, put_record};
+use crate::retry::Failed;
 use crate::session::{Call, State};
 
 const COMMITS_OFFSET: u32 = 1;
@@ -16,48 +20,57 @@ const HAS_FILTER: u32 = 4;
 
 const MESSAGES_MAX: usize = 1024;
 const BYTES_MAX: u64 = 256 << 10;
+/// Bodies may grow when they are converted.
+const ANSWER_BYTES_MAX: usize = 8 << 20;
 const WAIT_MS_MAX: u64 = 600_000;
 /// One for each queue that a client consumes, and far more than that.
 const WAITING_PULLS_MAX: usize = 65_536;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Filter {
-    All,
-    Tags(Arc<BTreeSet<String>>),
-    Unsupported,
-}
-
-impl Filter {
-    /// We read the expression ourselves, since clients disagree on how to hash its tags.
-    pub fn parse(kind: Option<&str>, expression: &str) -> Self {
-        let tags: BTreeSet<_> =
-            expression.split("||").map(str::trim).filter(|tag| !tag.is_empty()).map(String::from).collect();
-        match kind {
-            Some(kind) if !matches!(kind, "" | "TAG") => Self::Unsupported,
-            _ if tags.is_empty() || expression.trim() == "*" => Self::All,
-            _ => Self::Tags(Arc::new(tags)),
+/// We read the expression ourselves, since clients disagree on how to hash its tags.
+pub(crate) fn parse_filter(kind: Option<&str>, expression: &str) -> Result<Filter> {
+    match kind.unwrap_or_default() {
+        "" | "TAG" => {
+            let tags: BTreeSet<_> = expression
+                .split("||")
+                .map(str::trim)
+                .filter(|tag| !tag.is_empty())
+                .map(String::from)
+                .collect();
+            Ok(if tags.is_empty() || expression.trim() == "*" {
+                Filter::All
+            } else {
+                Filter::Tags(Arc::new(tags))
+            })
         }
-    }
-
-    pub fn check(&self) -> Result<()> {
-        if *self == Self::Unsupported {
-            Err(Code::SubscriptionParseFailed.unsupported("filters other than tags"))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn accepts(&self, headers: &Headers<'_>) -> bool {
-        let Self::Tags(tags) = self else { return true };
-        headers.property("TAGS").is_some_and(|tag| tags.contains(tag))
+        "SQL92" => match Selector::parse(expression, Dialect::RocketMq) {
+            Ok(selector) => Ok(Filter::Selector(selector.into())),
+            Err(error) => Err(Code::SubscriptionParseFailed.because(error.to_string())),
+        },
+        kind => Err(Code::SubscriptionParseFailed.unsupported(&format!("filters of type {kind}"))),
     }
 }
 
 pub(crate) struct PendingPull {
     reply_to: ReplyTo,
-    topic: String,
+    topic: Arc<str>,
+    group: Arc<str>,
     offset: u64,
     filter: Filter,
+}
+
+/// What an answer has passed over, for the engine to hear of in the next turn.
+pub(crate) enum Omission {
+    /// Another member of the group wanted them.
+    Skipped {
+        group: Arc<str>,
+        partition: Partition,
+        count: u64,
+    },
+    Unconvertible {
+        group: Arc<str>,
+        position: u64,
+        reason: String,
+    },
 }
 
 impl Call<'_, '_, '_> {
@@ -68,25 +81,26 @@ impl Call<'_, '_, '_> {
             return Err(Code::SystemBusy
                 .because(format!("this connection already has {WAITING_PULLS_MAX} pulls waiting")));
         }
-        let (group, topic, flags) =
-            (self.group()?, request.text("topic")?, request.number::<u32>("sysFlag")?);
-        let partition = self.requested_partition()?;
+        let (group, partition, flags) =
+            (self.group()?, self.requested_partition()?, request.number::<u32>("sysFlag")?);
+        let (topic, client) = (self.turn.engine.stream_site(partition.stream).name.clone(), self.turn.client);
         let filter = if flags & HAS_FILTER != 0 {
-            Filter::parse(request.get("expressionType"), request.get("subscription").unwrap_or_default())
+            parse_filter(request.get("expressionType"), request.get("subscription").unwrap_or_default())?
         } else {
-            // After a restart a client may pull before its heartbeat. It checks tags again itself.
-            self.state
-                .subscriptions
-                .get(group)
-                .and_then(|topics| topics.get(topic))
-                .cloned()
-                .unwrap_or(Filter::All)
+            self.known_filter(group, &topic, partition)?
         };
-        filter.check()?;
+        let engine = &mut *self.turn.engine;
+        if engine.stream_settings(partition.stream).refuses_reads
+            || engine.group_settings(self.host, group).is_disabled
+        {
+            return Err(Code::NoPermission.because(format!("group {group} may not read topic {topic}")));
+        } else if !engine.may_use(client, group, partition) {
+            return Err(Code::SystemBusy.because("another member of the group has locked this queue"));
+        }
         if flags & COMMITS_OFFSET != 0
             && let Ok(offset) = request.number::<i64>("commitOffset")?.try_into()
         {
-            self.turn.engine.commit_offset(group, partition, offset);
+            engine.commit_offset(client, group, partition, offset);
         }
         let wait_ms = if flags & MAY_WAIT != 0 {
             request.number::<u64>("suspendTimeoutMillis")?.min(WAIT_MS_MAX)
@@ -95,56 +109,103 @@ impl Call<'_, '_, '_> {
         };
         self.state.last_token += 1;
         let read = Read {
-            client: self.turn.client,
+            client,
             token: self.state.last_token,
+            group: group.into(),
+            filter: filter.clone(),
             offset: request.number("queueOffset")?,
             count_max: request.number::<usize>("maxMsgNums")?.min(MESSAGES_MAX),
             bytes_max: request.number_or("maxMsgBytes", BYTES_MAX)?.min(BYTES_MAX),
-            wait_until_ms: self.turn.engine.now().steady_ms + wait_ms,
+            wait_until_ms: engine.now().steady_ms + wait_ms,
         };
-        self.state
-            .pulls
-            .insert(read.token, PendingPull { reply_to, topic: topic.into(), offset: read.offset, filter });
-        self.turn.engine.read(partition, read);
+        self.state.pulls.insert(
+            read.token,
+            PendingPull { reply_to, topic, group: read.group.clone(), offset: read.offset, filter },
+        );
+        engine.read(partition, read);
         Ok(())
+    }
+
+    /// A client may pull on another connection than its heartbeats, or before them after a restart.
+    fn known_filter(&self, group: &str, topic: &str, partition: Partition) -> Result<Filter> {
+        let engine = &*self.turn.engine;
+        let own = engine.member(self.turn.client, self.host, group).into_iter();
+        let mut members = own.chain(engine.members(self.host, group).map(|(_, member)| member));
+        let filter = members
+            .find_map(|member| member.subscriptions.get(topic))
+            .or_else(|| engine.last_filter(group, partition));
+        let unknown = || {
+            Code::SubscriptionNotExist
+                .because(format!("group {group} has not said what it wants of topic {topic}"))
+        };
+        filter.cloned().or(topic.starts_with(RETRY_PREFIX).then_some(Filter::All)).ok_or_else(unknown)
     }
 }
 
 impl State {
-    pub fn answer_pull(&mut self, entries: &Entries, buffer: &mut Vec<u8>) {
+    pub fn answer_pull(&mut self, entries: &Entries, readers: &Readers, buffer: &mut Vec<u8>) {
         let pull = self.pulls.remove(&entries.token).expect("each read is answered once");
-        let (available, mut next_offset) = (&entries.available, pull.offset);
-        let mut matches = Vec::new();
-        for (offset, stored) in entries.messages() {
-            let headers = Headers::of(&stored);
-            matches.extend(pull.filter.accepts(&headers).then_some((offset, stored, headers)));
-            next_offset = offset + 1;
-        }
-        let code = match pull.offset {
-            _ if !matches.is_empty() => Code::Success,
-            _ if next_offset > pull.offset => Code::PullRetryImmediately,
-            offset if offset == available.end => Code::PullNotFound,
-            offset => {
-                next_offset = if offset < available.start { available.start } else { available.end };
-                Code::PullOffsetMoved
+        let (mut next_offset, mut skipped) = (entries.moved_to.unwrap_or(entries.next_offset), 0);
+        self.records.clear();
+        for (entry, stored) in entries.messages() {
+            let (queue_id, offset, position) = (entries.partition.index, entry.offset, entry.position);
+            let place = Place { broker: self.broker_address, topic: &pull.topic, queue_id, offset, position };
+            if self.records.len() > ANSWER_BYTES_MAX {
+                next_offset = offset;
+                break;
+            } else if !pull.filter.accepts(readers, &stored.message) {
+                skipped +=
+                    u64::from(entries.rivals.iter().any(|filter| filter.accepts(readers, &stored.message)));
+            } else if let Err(reason) = put_record(&mut self.records, &place, &stored, readers)
+                && !pull.topic.starts_with(DEAD_PREFIX)
+            {
+                self.omissions.push(Omission::Unconvertible {
+                    group: pull.group.clone(),
+                    position,
+                    reason: reason.0,
+                });
             }
+        }
+        self.omissions.extend((skipped > 0).then(|| Omission::Skipped {
+            group: pull.group,
+            partition: entries.partition,
+            count: skipped,
+        }));
+        let code = match () {
+            () if entries.moved_to.is_some() => Code::PullOffsetMoved,
+            () if !self.records.is_empty() => Code::Success,
+            () if next_offset > pull.offset => Code::PullRetryImmediately,
+            () => Code::PullNotFound,
         };
-        let fields: &crate::frame::Fields<'_> = &[
+        let fields: &Fields<'_> = &[
             ("nextBeginOffset", &next_offset),
-            ("minOffset", &available.start),
-            ("maxOffset", &available.end),
+            ("minOffset", &entries.available.start),
+            ("maxOffset", &entries.available.end),
             ("suggestWhichBrokerId", &0),
         ];
-        pull.reply_to.put(buffer, code, "", fields, |buffer| {
-            for (offset, stored, headers) in &matches {
-                let place = Place {
-                    broker: self.broker_address,
-                    topic: &pull.topic,
-                    queue_id: entries.partition.index,
-                    offset: *offset,
-                };
-                put_record(buffer, &place, stored, headers);
+        pull.reply_to.put(buffer, code, "", fields, |buffer| buffer.extend_from_slice(&self.records));
+    }
+
+    /// One that finds too many lookups under way waits for the turn that follows them.
+    pub fn report_omissions(&mut self, turn: &mut Turn<'_>) {
+        while self.has_room_for_lookup()
+            && let Some(omission) = self.omissions.pop()
+        {
+            match omission {
+                Omission::Skipped { group, partition, count } => {
+                    turn.engine.count_skipped(&group, partition, count)
+                }
+                Omission::Unconvertible { group, position, reason } => {
+                    let failed = Failed {
+                        group: group.to_string(),
+                        delay_level: -1,
+                        failures_max: 0,
+                        obstacle: Some(reason),
+                    };
+                    // It fails only if retention has taken the message meanwhile.
+                    let _ = self.fetch(turn, None, position, Job::SendBack(failed));
+                }
             }
-        });
+        }
     }
 }

@@ -1,9 +1,11 @@
-//! Topics: their routes, their names, and how they come to be.
+//! What the name server answers.
 
-use plaitmq_engine::{Partition, StreamId};
+use plaitmq_engine::{RETRY_PREFIX, StreamSettings};
+use serde_json::json;
 
-use crate::failure::{Code, Failure, Result};
+use crate::failure::Result;
 use crate::session::Call;
+use crate::topic::{implicit_queues, no_topic, permissions};
 
 pub(crate) const CLUSTER_NAME: &str = "DefaultCluster";
 /// Part of every message queue's identity in a client, so it never changes.
@@ -11,11 +13,9 @@ pub(crate) const BROKER_NAME: &str = "broker-a";
 /// A producer sends to a new topic by this one's route.
 pub(crate) const TEMPLATE_TOPIC: &str = "TBW102";
 pub(crate) const TEMPLATE_QUEUES: u32 = 8;
-const RETRY_PREFIX: &str = "%RETRY%";
-const TOPIC_BYTES_MAX: usize = 127;
-const QUEUES_MAX: u32 = 1024;
+/// Clients ask for these only to find the broker.
+const SIGNPOSTS: [&str; 3] = [CLUSTER_NAME, BROKER_NAME, "DefaultCluster_REPLY_TOPIC"];
 
-const READ_WRITE: u8 = 6;
 const INHERIT: u8 = 1;
 /// From release 4.9.4 on, clients read standard JSON.
 const STANDARD_JSON_VERSION: i32 = 401;
@@ -23,22 +23,20 @@ const STANDARD_JSON_VERSION: i32 = 401;
 impl Call<'_, '_, '_> {
     pub fn route(&mut self) -> Result<()> {
         let topic = self.request.text("topic")?;
-        let (queues, permissions) = match self.turn.engine.find_stream(self.host, topic) {
-            Some(stream) => (self.turn.engine.partition_count(stream), READ_WRITE),
-            None if topic == TEMPLATE_TOPIC => (TEMPLATE_QUEUES, READ_WRITE | INHERIT),
-            // Known before it exists, so that a new consumer need not wait for its next poll.
-            None if topic.starts_with(RETRY_PREFIX) => (1, READ_WRITE),
-            None => return Err(no_topic(topic)),
-        };
+        let settings = self.topic_settings(topic)?;
         let is_standard = self.request.version >= STANDARD_JSON_VERSION
             || self.request.get("acceptStandardJsonOnly") == Some("true");
+        let queues = json!({
+            "brokerName": BROKER_NAME,
+            "perm": permissions(&settings) | if topic == TEMPLATE_TOPIC { INHERIT } else { 0 },
+            "readQueueNums": settings.readable,
+            "topicSysFlag": 0,
+            "writeQueueNums": settings.writable,
+        });
         let broker = self.broker_data(is_standard);
-        let queue_data = format!(
-            r#"{{"brokerName":"{BROKER_NAME}","perm":{permissions},"readQueueNums":{queues},"topicSysFlag":0,"writeQueueNums":{queues}}}"#
-        );
         self.reply(
             &[],
-            format!(r#"{{"brokerDatas":[{broker}],"filterServerTable":{{}},"queueDatas":[{queue_data}]}}"#)
+            format!(r#"{{"brokerDatas":[{broker}],"filterServerTable":{{}},"queueDatas":[{queues}]}}"#)
                 .as_bytes(),
         )
     }
@@ -51,68 +49,37 @@ impl Call<'_, '_, '_> {
         self.reply(&[], body.as_bytes())
     }
 
-    pub fn create_topic(&mut self) -> Result<()> {
-        let (topic, queues) = (self.request.text("topic")?, self.request.number::<u32>("writeQueueNums")?);
-        if self.request.number::<u32>("readQueueNums")? != queues
-            || self.request.number_or("perm", READ_WRITE)? & READ_WRITE != READ_WRITE
-        {
-            return Err(Code::SystemError.unsupported("topics that are not equally readable and writable"));
-        }
-        let stream = self.ensure_stream(topic, queues)?;
-        if self.turn.engine.partition_count(stream) != queues {
-            return Err(Code::SystemError.unsupported("changing a topic's number of queues"));
-        }
-        self.reply(&[], &[])
+    /// `mqadmin` finds the groups by their retry topics.
+    pub fn topic_list(&mut self) -> Result<()> {
+        let engine = &*self.turn.engine;
+        let retries = engine.group_names(self.host).into_iter().map(|group| format!("{RETRY_PREFIX}{group}"));
+        let topics: std::collections::BTreeSet<_> =
+            engine.stream_names(self.host).map(|(name, _)| name.to_string()).chain(retries).collect();
+        self.reply_json(&json!({ "topicList": topics }))
     }
 
-    pub fn ensure_stream(&mut self, topic: &str, queues: u32) -> Result<StreamId> {
-        if let Some(stream) = self.turn.engine.find_stream(self.host, topic) {
-            return Ok(stream);
-        }
-        let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"%|_-".contains(&byte);
-        if !(1..=TOPIC_BYTES_MAX).contains(&topic.len())
-            || !topic.bytes().all(is_legal)
-            || topic == TEMPLATE_TOPIC
-        {
-            let rule =
-                format!("1 to {TOPIC_BYTES_MAX} letters, digits, %, |, _ or -, and not {TEMPLATE_TOPIC}");
-            return Err(Code::MessageIllegal.because(format!("a topic's name is {rule}")));
-        }
-        if !(1..=QUEUES_MAX).contains(&queues) {
-            return Err(Code::MessageIllegal.because(format!("a topic has 1 to {QUEUES_MAX} queues")));
-        }
-        let queues = if topic.starts_with(RETRY_PREFIX) { 1 } else { queues };
-        Ok(self.turn.engine.create_stream(self.host, topic, queues))
-    }
-
-    /// The partition that the request's `topic` and `queueId` name.
-    pub fn requested_partition(&mut self) -> Result<Partition> {
-        self.partition(self.request.text("topic")?, self.request.number("queueId")?)
-    }
-
-    pub fn partition(&mut self, topic: &str, index: u32) -> Result<Partition> {
-        let stream = match self.turn.engine.find_stream(self.host, topic) {
-            Some(stream) => stream,
-            None if topic.starts_with(RETRY_PREFIX) => self.ensure_stream(topic, 1)?,
-            None => return Err(no_topic(topic)),
+    /// Some topics are known before they exist, so that a client need not wait for its next poll.
+    pub fn topic_settings(&self, topic: &str) -> Result<StreamSettings> {
+        let engine = &*self.turn.engine;
+        let queues = match engine.find_stream(self.host, topic) {
+            Some(stream) => return Ok(engine.stream_settings(stream).clone()),
+            None if topic == TEMPLATE_TOPIC => TEMPLATE_QUEUES,
+            None if SIGNPOSTS.contains(&topic) => 1,
+            None => implicit_queues(topic).ok_or_else(|| no_topic(topic))?,
         };
-        let count = self.turn.engine.partition_count(stream);
-        if index >= count {
-            return Err(Code::SystemError
-                .because(format!("topic {topic} has {count} queues, and so no queue {index}")));
-        }
-        Ok(Partition { stream, index })
+        Ok(StreamSettings::new(queues, false))
     }
 
     /// Older clients expect the bare number as a key, and the Go client no white space.
     fn broker_data(&self, is_standard_json: bool) -> String {
-        let (master, address) = (if is_standard_json { "\"0\"" } else { "0" }, self.state.broker_address);
+        let advertised = self.state.directory.settings.advertised.as_ref();
+        let address = json!(
+            advertised
+                .map_or_else(|| self.state.broker_address.to_string(), |advertised| advertised.text.clone())
+        );
+        let master = if is_standard_json { "\"0\"" } else { "0" };
         format!(
-            r#"{{"brokerAddrs":{{{master}:"{address}"}},"brokerName":"{BROKER_NAME}","cluster":"{CLUSTER_NAME}"}}"#
+            r#"{{"brokerAddrs":{{{master}:{address}}},"brokerName":"{BROKER_NAME}","cluster":"{CLUSTER_NAME}"}}"#
         )
     }
-}
-
-fn no_topic(topic: &str) -> Failure {
-    Code::TopicNotExist.because(format!("topic {topic} does not exist; the first send creates it"))
 }

@@ -1,22 +1,30 @@
 //! A connection, and which handler each request goes to.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use plaitmq_broker::{Output, Peer, Pulse, Session, Step, Turn};
-use plaitmq_engine::{DEFAULT_HOST, Event, HostId, IdMap};
+use plaitmq_engine::{ClientId, DEFAULT_HOST, Engine, Event, HostId, IdMap};
+use plaitmq_message::Readers;
 
 use crate::admission;
+use crate::directory::Directory;
 use crate::failure::{Code, Failure, Result};
-use crate::frame::{Encoding, Fields, ReplyTo, Request, put_notice};
-use crate::pull::{Filter, PendingPull};
+use crate::frame::{Encoding, Fields, ReplyTo, Request, put_request};
+use crate::lookup::{Job, Lookup};
+use crate::offsets::offset_table;
+use crate::pull::{Omission, PendingPull};
+use crate::relay::Asker;
 use crate::route::TEMPLATE_TOPIC;
 use crate::send::{LONG_NAMES, SHORT_NAMES};
 
 /// Clients send a heartbeat every 30 s.
 const SILENCE_MS_MAX: u64 = 120_000;
+const SEND_BACK: i32 = 36;
 const ROUTE: i32 = 105;
 const GROUP_CHANGED: i16 = 40;
+const RESET_OFFSETS: i16 = 220;
 
 /// Which port a connection came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,22 +35,28 @@ pub enum Role {
 
 pub struct RocketMqSession {
     role: Role,
-    /// The one that the client used last.
-    encoding: Encoding,
     has_logged_refusal: bool,
     state: State,
 }
 
 pub(crate) struct State {
     pub peer: Peer,
-    /// Where this client can reach the broker: at the address on which it reached us.
+    pub directory: Arc<Directory>,
+    pub is_in_directory: bool,
+    /// Where this client can reach the broker.
     pub broker_address: SocketAddr,
-    /// Each group's filter for each topic, from this client's heartbeats.
-    pub subscriptions: HashMap<String, BTreeMap<String, Filter>>,
-    pub pulls: IdMap<u64, PendingPull>,
+    /// The one that the client used last.
+    pub encoding: Encoding,
     pub last_token: u64,
-    /// Takes the queues in turn, for sends that name none.
-    pub any_queue: u32,
+    pub pulls: IdMap<u64, PendingPull>,
+    pub omissions: Vec<Omission>,
+    pub lookups: BTreeMap<u64, Lookup>,
+    /// When to try again the lookups that found the disk full.
+    pub resume_ms: Option<u64>,
+    /// Those who wait for this client's answers, by the numbers of our requests.
+    pub askers: BTreeMap<i32, Asker>,
+    /// The body of the last answer to a pull.
+    pub records: Vec<u8>,
 }
 
 /// One request being handled, with all that its handler may need.
@@ -64,43 +78,86 @@ impl Call<'_, '_, '_> {
         Ok(())
     }
 
+    pub fn reply_json(&mut self, body: &serde_json::Value) -> Result<()> {
+        self.reply(&[], body.to_string().as_bytes())
+    }
+
     fn handle(&mut self, role: Role) -> Result<()> {
         match (role, self.request.code) {
-            (Role::NameServer, ROUTE) => self.route(),
-            (Role::NameServer, 106) => self.cluster(),
             (Role::Broker, 10) => self.send(&LONG_NAMES),
             (Role::Broker, 310 | 320) => self.send(&SHORT_NAMES),
+            (Role::Broker, 324) => self.send_reply(&LONG_NAMES),
+            (Role::Broker, 325) => self.send_reply(&SHORT_NAMES),
+            (Role::Broker, 37) => self.end_transaction(),
+
             (Role::Broker, 11 | 361) => self.pull(),
+            (Role::Broker, SEND_BACK) => self.send_back(),
+            (Role::Broker, 12) => self.search(),
+            (Role::Broker, 33) => self.fetch(self.request.number("offset")?, Job::View),
+
             (Role::Broker, 14) => self.committed_offset(),
             (Role::Broker, 15) => self.commit_offset(),
-            (Role::Broker, 17) => self.create_topic(),
             (Role::Broker, 29) => self.offset_at_time(),
             (Role::Broker, 30) => self.offset_bound(true),
             (Role::Broker, 31) => self.offset_bound(false),
             (Role::Broker, 32) => self.earliest_store_time(),
+            (Role::Broker, 222) => self.reset_offsets(),
+
             (Role::Broker, 34) => self.heartbeat(),
             (Role::Broker, 35) => self.unregister(),
             (Role::Broker, 38) => self.members(),
+            (Role::Broker, 400) => self.assign(),
             (Role::Broker, 41) => self.lock(),
             (Role::Broker, 42) => self.unlock(),
             (Role::Broker, 46) => self.check_filter(),
+
+            (Role::Broker, 17) => self.update_topic(),
+            (Role::Broker, 215) | (Role::NameServer, 216) => self.delete_topic(),
+            (Role::Broker, 28) => self.broker_status(),
+            (Role::Broker, 200) => self.update_group(),
+            (Role::Broker, 207) => self.delete_group(),
+            (Role::Broker, 202) => self.topic_status(),
+            (Role::Broker, 351) => self.topic_config(),
+            (Role::Broker, 300) => self.topic_groups(),
+            (Role::Broker, 208) => self.group_progress(),
+            (Role::Broker, 203) => self.consumer_connections(),
+            (Role::Broker, 204) => self.producer_connections(),
+            (Role::Broker, 307) => self.relayed_to_consumer()?.send(self.turn.engine),
+            (Role::Broker, 309) => self.consume_directly(),
+
+            (Role::NameServer, ROUTE) => self.route(),
+            (Role::NameServer, 106) => self.cluster(),
+            (Role::NameServer, 206) => self.topic_list(),
+            // The name server holds no key-value settings, so none is found, and each is deleted already.
+            (Role::NameServer, 101) => Err(Code::QueryNotFound.because("there is no such setting")),
+            (Role::NameServer, 102) => self.reply(&[], &[]),
             (_, code) => Err(Code::NotSupported.unsupported(&format!("request code {code} on this port"))),
         }
     }
 }
 
 impl RocketMqSession {
-    pub fn new(peer: Peer, role: Role, broker_port: u16) -> Self {
-        let broker_address = SocketAddr::new(peer.local.ip(), broker_port);
+    pub fn new(peer: Peer, role: Role, directory: Arc<Directory>) -> Self {
+        let settings = &directory.settings;
+        let reached = SocketAddr::new(peer.local.ip(), directory.broker_port);
+        let broker_address = settings.advertised.as_ref().map_or(reached, |advertised| advertised.address);
+        let (is_in_directory, encoding, last_token, pulls, omissions, lookups, resume_ms, askers, records) =
+            Default::default();
         let state = State {
             peer,
+            directory,
+            is_in_directory,
             broker_address,
-            subscriptions: HashMap::new(),
-            pulls: IdMap::default(),
-            last_token: 0,
-            any_queue: 0,
+            encoding,
+            last_token,
+            pulls,
+            omissions,
+            lookups,
+            resume_ms,
+            askers,
+            records,
         };
-        Self { role, encoding: Encoding::default(), has_logged_refusal: false, state }
+        Self { role, has_logged_refusal: false, state }
     }
 
     fn admit(&mut self, request: &Request<'_>) -> Result<()> {
@@ -122,28 +179,38 @@ impl RocketMqSession {
     }
 }
 
+fn host(engine: &Engine) -> HostId {
+    engine.find_host(DEFAULT_HOST).expect("the default host exists")
+}
+
 impl Session for RocketMqSession {
     const PROTOCOL: &'static str = "RocketMQ";
     type Fault = Failure;
 
     fn receive(&mut self, input: &[u8], turn: &mut Turn<'_>) -> Result<Step> {
         let Some((request, frame_bytes)) = Request::parse(input)? else { return Ok(Step::Incomplete) };
-        self.encoding = request.encoding;
-        if request.is_response {
+        if let Some(opaque) = request.answers {
+            self.state.pass_answer(turn.engine, opaque, &request);
             return Ok(Step::Consumed(frame_bytes));
         }
-        let host = turn.engine.find_host(DEFAULT_HOST).expect("the default host exists");
+        self.state.encoding = request.encoding;
+        let host = host(turn.engine);
         let outcome = self
             .admit(&request)
             .and_then(|()| Call { request: &request, turn, state: &mut self.state, host }.handle(self.role));
         match (outcome, request.reply_to) {
             (Ok(()), _) => {}
+            // Neither can be told, so each waits rather than being lost.
+            (Err(failure), reply_to)
+                if failure.code == Code::ServiceNotAvailable
+                    && (reply_to.is_none() || request.code == SEND_BACK) =>
+            {
+                return Ok(Step::Blocked);
+            }
             (Err(failure), Some(reply_to)) => {
                 reply_to.put(turn.output.buffer(), failure.code, &failure.remark, &[], |_| {})
             }
-            // A one-way send cannot be told, so it waits rather than being lost.
-            (Err(failure), None) if failure.code == Code::ServiceNotAvailable => return Ok(Step::Blocked),
-            (Err(failure), None) if failure.code == Code::NoPermission => {}
+            (Err(failure), None) if failure.code == Code::NoPermission && self.has_logged_refusal => {}
             (Err(failure), None) => {
                 tracing::warn!(
                     "a one-way request {} from {} failed: {:?}",
@@ -156,20 +223,52 @@ impl Session for RocketMqSession {
         Ok(Step::Consumed(frame_bytes))
     }
 
-    fn notify(&mut self, event: &Event, output: &mut Output) -> Result<()> {
+    fn finish_turn(&mut self, turn: &mut Turn<'_>) {
+        if !(self.state.lookups.is_empty() && self.state.omissions.is_empty()) {
+            self.state.resume_lookups(turn, host(turn.engine));
+            self.state.report_omissions(turn);
+        }
+    }
+
+    fn notify(&mut self, event: &Event, readers: &Readers, output: &mut Output) -> Result<()> {
+        let (state, buffer) = (&mut self.state, output.buffer());
         match event {
-            Event::Entries(entries) => self.state.answer_pull(entries, output.buffer()),
-            Event::GroupChanged(group) => {
-                put_notice(output.buffer(), self.encoding, GROUP_CHANGED, &[("consumerGroup", group)])
+            Event::Entries(entries) => state.answer_pull(entries, readers, buffer),
+            Event::Page(token, page) => {
+                state.lookups.get_mut(token).expect("each page was asked for").page = Some(page.clone())
             }
-            Event::Delivery(_) | Event::ConsumerCancelled(_) => unreachable!("RocketMQ consumes no queues"),
+            Event::InDoubt(doubt) => state.put_check(doubt, readers, buffer),
+            Event::Notice(notice) => {
+                state.put_notice(notice.downcast_ref().expect("our notices are relays"), buffer)
+            }
+            Event::GroupChanged(group) => {
+                put_request(buffer, state.encoding, GROUP_CHANGED, None, &[("consumerGroup", group)], |_| {})
+            }
+            Event::OffsetsReset(reset) => {
+                let fields: &Fields<'_> = &[
+                    ("topic", &reset.stream),
+                    ("group", &reset.group),
+                    ("timestamp", &0),
+                    ("isForce", &true),
+                ];
+                let table = offset_table(&reset.stream, &reset.offsets);
+                put_request(buffer, state.encoding, RESET_OFFSETS, None, fields, |buffer| {
+                    buffer.extend_from_slice(table.as_bytes())
+                })
+            }
+            _ => unreachable!("RocketMQ asks for no other events"),
         }
         Ok(())
     }
 
+    fn leave(&mut self, engine: &mut Engine, client: ClientId) {
+        self.state.directory.lock().leave(client);
+        self.state.disappoint_askers(engine);
+    }
+
     /// No request has a negative number, so none takes this for its own answer.
     fn report(&mut self, failure: &Failure, output: &mut Output) {
-        ReplyTo { opaque: -1, encoding: self.encoding }.put(
+        ReplyTo { opaque: -1, encoding: self.state.encoding }.put(
             output.buffer(),
             failure.code,
             &failure.remark,
@@ -180,5 +279,13 @@ impl Session for RocketMqSession {
 
     fn pulse(&self) -> Pulse {
         Pulse { heartbeat: None, silence_ms_max: Some(SILENCE_MS_MAX) }
+    }
+
+    fn rest(&mut self) {
+        self.state.records = Vec::new();
+    }
+
+    fn deadline_ms(&self) -> Option<u64> {
+        self.state.resume_ms
     }
 }

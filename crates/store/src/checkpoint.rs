@@ -71,7 +71,7 @@ impl Checkpoint {
             (Ok(checkpoint), Ok(_)) => Ok((checkpoint, None)),
             (Ok(checkpoint), Err(error)) | (Err(error), Ok(checkpoint)) => match error {
                 // In one file alone, it is a flipped bit.
-                Error::NewerFormat { path, .. } => {
+                Error::NewerFormat { path, .. } | Error::UnreleasedFormat { path, .. } => {
                     Ok((checkpoint, Some(Error::Damaged { path, offset: MAGIC.len() as u64 })))
                 }
                 error if error.is_damage() => Ok((checkpoint, Some(error))),
@@ -93,7 +93,10 @@ impl Checkpoint {
         if version > FORMAT_VERSION {
             return Err(Error::NewerFormat { path: directory.path(name), version });
         }
-        let value = Salt::default().verify(0, record).filter(|_| version == FORMAT_VERSION);
+        let value = Salt::default().verify(0, record);
+        if version < FORMAT_VERSION && value.is_some() {
+            return Err(Error::UnreleasedFormat { path: directory.path(name), version });
+        }
         value.and_then(|value| postcard::from_bytes(value).ok()).ok_or_else(|| file.damaged(0))
     }
 }

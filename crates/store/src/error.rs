@@ -22,6 +22,10 @@ pub enum Error {
     )]
     NewerFormat { path: PathBuf, version: u16 },
     #[error(
+        "{path} has data format {version}, which only builds before the first release wrote; consume its messages with that build, and give this one a new --data-dir"
+    )]
+    UnreleasedFormat { path: PathBuf, version: u16 },
+    #[error(
         "the data directory {path} is in use by another plaitmq; stop that one, or choose another --data-dir"
     )]
     InUse { path: PathBuf },

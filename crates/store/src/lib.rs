@@ -33,11 +33,11 @@ pub use error::{Error, Result};
 pub use files::Files;
 pub use limits::Limits;
 pub use os_disk::OsDisk;
-pub use paged_map::{Key, NEVER, PagedMap, SavedMap, Value};
+pub use paged_map::{AnyMap, Key, NEVER, PagedMap, SavedMap, Value};
 pub use record::{Location, Record};
 pub use recovery::{Recovery, TailEntry};
 pub use store::{Space, Store, Tier, Usage};
 pub use writer::JournalWriter;
 
 /// The version of everything in a data directory.
-pub const FORMAT_VERSION: u16 = 1;
+pub const FORMAT_VERSION: u16 = 2;

@@ -18,26 +18,55 @@ use crate::{Error, Location, Store, Tier};
 pub trait Key: Copy + Ord + Serialize + DeserializeOwned {}
 impl<T: Copy + Ord + Serialize + DeserializeOwned> Key for T {}
 
-pub trait Value: Copy + Serialize + DeserializeOwned {
+pub trait Value: Clone + Serialize + DeserializeOwned {
     /// When the entry falls due, for [`PagedMap::first_due`].
     #[inline]
     fn due_ms(&self) -> u64 {
         NEVER
     }
+
+    /// The record that the entry keeps live, and whether others do too.
+    fn reference(&self) -> Option<(Location, bool)> {
+        None
+    }
 }
 
 impl Value for u8 {}
 impl Value for u32 {}
+impl Value for bytes::Bytes {}
 
 /// The due time of what has none.
 pub const NEVER: u64 = u64::MAX;
 
 /// # Panics
-/// Every method but [`PagedMap::prune`] stops the broker if a page cannot be read: the caller is
+/// Every method but [`AnyMap::prune`] stops the broker if a page cannot be read: the caller is
 /// in the middle of a change that it cannot take back.
 pub struct PagedMap<K, V> {
     tier: Tier,
     root: Slot<K, V>,
+}
+
+/// The upkeep that is the same for maps of every type.
+pub trait AnyMap {
+    fn tier(&self) -> Tier;
+
+    /// Writes out and frees the pages that were not used since the last call.
+    fn shed(&mut self, store: &mut Store);
+
+    /// Writes out the pages that changed.
+    fn save(&mut self, store: &mut Store) -> SavedMap;
+
+    /// For a map that is durable and empty.
+    fn restore(&mut self, saved: SavedMap);
+
+    /// Reads every page, and forgets those that are unreadable, with all their entries.
+    fn prune(&mut self, store: &mut Store) -> Vec<Error>;
+
+    /// The bytes of its saved pages, and of the records that only its entries refer to.
+    fn weigh(&self, store: &mut Store) -> u64;
+
+    /// Removes the first entry, if there is one, and returns its [`Value::reference`].
+    fn pop_reference(&mut self, store: &mut Store) -> Option<Option<(Location, bool)>>;
 }
 
 /// A whole map, as a checkpoint names it.
@@ -76,12 +105,9 @@ impl<K: Key, V: Value> PagedMap<K, V> {
         Self { tier, root: Slot::empty() }
     }
 
-    pub fn restore(saved: SavedMap) -> Self {
-        Self { tier: Tier::Durable, root: Slot::saved(saved) }
-    }
-
-    pub fn tier(&self) -> Tier {
-        self.tier
+    /// Leaves an empty map of the same tier.
+    pub fn take_all(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.tier))
     }
 
     #[inline]
@@ -97,7 +123,8 @@ impl<K: Key, V: Value> PagedMap<K, V> {
     /// Returns the value that the key had.
     #[inline]
     pub fn insert(&mut self, store: &mut Store, key: K, value: V) -> Option<V> {
-        if self.root.try_append(store, key, value) {
+        if self.root.can_append(store, key) {
+            self.root.append(key, value);
             self.count_change(store, 1);
             return None;
         }
@@ -139,7 +166,7 @@ impl<K: Key, V: Value> PagedMap<K, V> {
         let mut slot = &mut self.root;
         while slot.len > 0 {
             match slot.page(store) {
-                Page::Leaf(entries) => return entries.back().copied(),
+                Page::Leaf(entries) => return entries.back().cloned(),
                 Page::Branch(children) => slot = &mut children.back_mut()?.1,
             }
         }
@@ -170,7 +197,7 @@ impl<K: Key, V: Value> PagedMap<K, V> {
         loop {
             match slot.page(store) {
                 Page::Leaf(entries) => {
-                    return entries.iter().copied().filter(|(_, value)| value.due_ms() <= now_ms).collect();
+                    return entries.iter().filter(|(_, value)| value.due_ms() <= now_ms).cloned().collect();
                 }
                 Page::Branch(children) => {
                     let index = child_index(children, Some(key));
@@ -204,29 +231,10 @@ impl<K: Key, V: Value> PagedMap<K, V> {
         entries
     }
 
-    /// Writes out and frees the pages that were not used since the last call.
-    pub fn shed(&mut self, store: &mut Store) {
-        store.filled_maps += i64::from(!self.is_empty());
-        self.root.shed(store, self.tier);
-    }
-
-    /// Writes out the pages that changed.
-    pub fn save(&mut self, store: &mut Store) -> SavedMap {
-        self.root.save(store, self.tier);
-        SavedMap { len: self.root.len, earliest_ms: self.root.earliest_ms, root: self.root.saved }
-    }
-
     /// Visits every entry in order without keeping pages in memory. Returns the bytes that the
     /// saved pages take.
     pub fn for_each(&self, store: &mut Store, mut visit: impl FnMut(&mut Store, K, V)) -> u64 {
         self.root.for_each(store, &mut visit)
-    }
-
-    /// Reads every page, and forgets those that are unreadable, with all their entries.
-    pub fn prune(&mut self, store: &mut Store) -> Vec<Error> {
-        let mut errors = Vec::new();
-        self.root.prune(store, &mut errors);
-        errors
     }
 
     #[inline]
@@ -250,6 +258,45 @@ impl<K: Key, V: Value> PagedMap<K, V> {
     fn count_change(&self, store: &mut Store, growth: i64) {
         store.resident_growth += growth;
         store.housekeeping.tail_changes += u64::from(self.tier == Tier::Durable);
+    }
+}
+
+impl<K: Key, V: Value> AnyMap for PagedMap<K, V> {
+    fn tier(&self) -> Tier {
+        self.tier
+    }
+
+    fn shed(&mut self, store: &mut Store) {
+        store.filled_maps += i64::from(!self.is_empty());
+        self.root.shed(store, self.tier);
+    }
+
+    fn save(&mut self, store: &mut Store) -> SavedMap {
+        self.root.save(store, self.tier);
+        SavedMap { len: self.root.len, earliest_ms: self.root.earliest_ms, root: self.root.saved }
+    }
+
+    fn restore(&mut self, saved: SavedMap) {
+        self.root = Slot::saved(saved);
+    }
+
+    fn prune(&mut self, store: &mut Store) -> Vec<Error> {
+        let mut errors = Vec::new();
+        self.root.prune(store, &mut errors);
+        errors
+    }
+
+    fn weigh(&self, store: &mut Store) -> u64 {
+        let mut own_bytes = 0;
+        let page_bytes = self.for_each(store, |_, _, value| {
+            own_bytes +=
+                value.reference().filter(|(_, is_shared)| !is_shared).map_or(0, |(own, _)| own.bytes());
+        });
+        page_bytes + own_bytes
+    }
+
+    fn pop_reference(&mut self, store: &mut Store) -> Option<Option<(Location, bool)>> {
+        self.pop_first(store).map(|(_, value)| value.reference())
     }
 }
 
@@ -306,10 +353,10 @@ impl<K: Key, V: Value> Slot<K, V> {
         }
     }
 
-    /// The usual insert, without its bookkeeping: a new last key, for a last page that has room.
+    /// The usual insert needs no bookkeeping: a new last key, for a last page that has room.
     #[inline]
-    fn try_append(&mut self, store: &Store, key: K, value: V) -> bool {
-        let mut slot = &*self;
+    fn can_append(&self, store: &Store, key: K) -> bool {
+        let mut slot = self;
         loop {
             match slot.page.as_deref().filter(|_| slot.saved.is_none()) {
                 Some(Page::Branch(children)) => slot = &children[children.len() - 1].1,
@@ -317,11 +364,15 @@ impl<K: Key, V: Value> Slot<K, V> {
                     if entries.len() < store.limits.page_entries
                         && entries.back().is_none_or(|(last, _)| *last < key) =>
                 {
-                    break;
+                    return true;
                 }
                 _ => return false,
             }
         }
+    }
+
+    #[inline]
+    fn append(&mut self, key: K, value: V) {
         let mut slot = self;
         loop {
             (slot.len, slot.earliest_ms, slot.was_used) =
@@ -331,12 +382,11 @@ impl<K: Key, V: Value> Slot<K, V> {
                 Page::Leaf(entries) => break entries.push_back((key, value)),
             }
         }
-        true
     }
 
     /// Returns the replaced value, and the new right sibling if the page had to split.
     fn insert(&mut self, store: &mut Store, key: K, value: V) -> (Option<V>, Option<(K, Self)>) {
-        let capacity = store.limits.page_entries;
+        let (capacity, due_ms) = (store.limits.page_entries, value.due_ms());
         let (replaced, right) = match self.page(store) {
             Page::Leaf(entries) => {
                 let index = count_up_to(entries, key);
@@ -358,7 +408,7 @@ impl<K: Key, V: Value> Slot<K, V> {
         };
         let right = right.map(|(key, page)| (key, Self::resident(page)));
         self.touch(store);
-        self.earliest_ms = self.earliest_ms.min(value.due_ms());
+        self.earliest_ms = self.earliest_ms.min(due_ms);
         self.len =
             self.len + u64::from(replaced.is_none()) - right.as_ref().map_or(0, |(_, right)| right.len);
         (replaced, right)
@@ -394,7 +444,7 @@ impl<K: Key, V: Value> Slot<K, V> {
         match self.page(store) {
             Page::Leaf(entries) => {
                 let first = from.map_or(0, |from| entries.partition_point(|(key, _)| *key < from));
-                entries.range(first..).try_for_each(|(key, value)| visit(*key, *value))
+                entries.range(first..).try_for_each(|(key, value)| visit(*key, value.clone()))
             }
             Page::Branch(children) => (child_index(children, from)..children.len())
                 .try_for_each(|index| child(store, children, index).scan(store, from, visit)),
@@ -408,8 +458,8 @@ impl<K: Key, V: Value> Slot<K, V> {
         const NOT_EMPTY: &str = "a page holds something";
         let (entry, earliest_ms) = match self.page(store) {
             Page::Leaf(entries) => {
-                let entry = *entries.iter().min_by_key(|(_, value)| value.due_ms()).expect(NOT_EMPTY);
-                (entry, entry.1.due_ms())
+                let entry = entries.iter().min_by_key(|(_, value)| value.due_ms()).expect(NOT_EMPTY);
+                (entry.clone(), entry.1.due_ms())
             }
             Page::Branch(children) => {
                 let (_, child) = children
@@ -449,7 +499,7 @@ impl<K: Key, V: Value> Slot<K, V> {
         let loaded = self.page.is_none().then(|| Self::load(store, self.saved));
         let mut bytes = self.saved.map_or(0, Location::bytes);
         match self.page.as_deref().or(loaded.as_deref()).expect("one or the other") {
-            Page::Leaf(entries) => entries.iter().for_each(|(key, value)| visit(store, *key, *value)),
+            Page::Leaf(entries) => entries.iter().for_each(|(key, value)| visit(store, *key, value.clone())),
             Page::Branch(children) => {
                 children.iter().for_each(|(_, child)| bytes += child.for_each(store, visit))
             }

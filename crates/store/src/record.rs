@@ -36,6 +36,8 @@ impl LogKind {
 
 /// Where a record is. Compaction moves its bytes between files but leaves this valid.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+// Without padding, since every index entry holds one.
+#[repr(C, packed(4))]
 pub struct Location {
     pub(crate) address: Address,
     pub(crate) bytes: u32,
@@ -75,6 +77,12 @@ pub(crate) enum Content {
 }
 
 impl Record {
+    /// A value that is in no log, for whoever reads records.
+    pub fn detached(value: &impl Serialize) -> Self {
+        let encoded = postcard::to_extend(value, Vec::with_capacity(encoded_bytes(value)));
+        Self(Content::Resident(encoded.expect("our types serialize").into()))
+    }
+
     pub fn is_resident(&self) -> bool {
         matches!(self.0, Content::Resident(_))
     }

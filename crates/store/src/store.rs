@@ -250,7 +250,7 @@ impl Store {
             || self.tail_exceeds(3)
     }
 
-    /// Whether paged maps should now [`crate::PagedMap::shed`]. Saying so starts a new count.
+    /// Whether paged maps should now [`crate::AnyMap::shed`]. Saying so starts a new count.
     pub fn should_shed_pages(&mut self) -> bool {
         // Each map in use needs a path of pages. Shedding before all have had their turn would
         // only make them load it again.

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use plaitmq_store::{Disk, Limits, OsDisk, PagedMap, Recovery, Store, Tier, Value};
+use plaitmq_store::{AnyMap, Disk, Limits, OsDisk, PagedMap, Recovery, Store, Tier, Value};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde::{Deserialize, Serialize};
@@ -63,7 +63,10 @@ proptest! {
                     }
                 }
                 Step::Shed => map.shed(store),
-                Step::Reload => map = PagedMap::restore(map.save(store)),
+                Step::Reload => {
+                    let saved = map.take_all().save(store);
+                    map.restore(saved);
+                }
             }
             prop_assert_eq!(map.len(), expected.len() as u64);
         }

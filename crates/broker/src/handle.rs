@@ -1,0 +1,62 @@
+//! The engine, for those who are not a connection: the HTTP interface and its jobs.
+
+use std::sync::Arc;
+
+use plaitmq_engine::{Engine, Page};
+use plaitmq_message::Readers;
+use plaitmq_store::Files;
+
+use crate::shared::{Phase, Shared};
+
+/// Its methods block, so call them off the threads that serve connections.
+#[derive(Clone)]
+pub struct Handle(pub(crate) Arc<Shared>);
+
+impl Handle {
+    /// One turn. Everyone waits while it lasts.
+    pub fn turn<T>(&self, act: impl FnOnce(&mut Engine) -> T) -> T {
+        let mut turn = self.0.begin_turn();
+        let outcome = act(&mut turn.engine);
+        turn.end_fairly();
+        outcome
+    }
+
+    /// Waits until all that has been done is on disk. Says `false` if the broker stops first.
+    pub fn commit(&self) -> bool {
+        let mut state = self.0.lock();
+        let point = state.engine.commit_point();
+        while state.engine.store().committed() < point && state.phase < Phase::Stopped {
+            self.0.batch_ready.notify_one();
+            self.0.committed.wait_for(&mut state, std::time::Duration::from_millis(100));
+        }
+        state.engine.store().committed() >= point
+    }
+
+    /// A message that is unreadable is left out, and returned with the reason.
+    pub fn load(&self, page: &mut Page) -> Vec<(plaitmq_engine::Spot, plaitmq_store::Error)> {
+        let files: &Files = &self.0.files;
+        if files.load(&mut page.records).is_ok() {
+            return Vec::new();
+        }
+        let spots: Vec<_> = page.listed().iter().map(|listed| listed.spot).collect();
+        let errors = spots
+            .into_iter()
+            .zip(&mut page.records)
+            .filter_map(|(spot, record)| Some((spot, files.load([record]).err()?)));
+        let errors = errors.collect();
+        page.retain(|_, record| record.is_resident());
+        errors
+    }
+
+    pub fn readers(&self) -> &Readers {
+        &self.0.readers
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.0.lock().phase > Phase::Serving
+    }
+
+    pub fn free_disk_bytes(&self) -> Option<u64> {
+        self.0.files.free_bytes().ok()
+    }
+}

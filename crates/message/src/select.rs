@@ -1,0 +1,89 @@
+//! What the names in a selector stand for.
+
+use plaitmq_selector::{Operand, Selector};
+
+use crate::{Message, Name, Readers, Value};
+
+/// JMS's priority for a message that has none.
+pub const DEFAULT_PRIORITY: u8 = 4;
+
+impl Readers {
+    /// `failures` counts its earlier deliveries.
+    #[inline]
+    pub fn selects(&self, selector: &Selector, message: &Message<'_>, failures: u32) -> bool {
+        selector.matches(&self.operands(selector, message, failures))
+    }
+
+    /// A value for each of the selector's identifiers.
+    pub fn operands<'a>(
+        &self,
+        selector: &Selector,
+        message: &Message<'a>,
+        failures: u32,
+    ) -> Vec<Operand<'a>> {
+        let identifiers = selector.identifiers();
+        let mut operands = vec![Operand::Null; identifiers.len()];
+        self.visit(message, &mut |name, value| {
+            let name = identifier(&name);
+            if let Some(index) = identifiers.iter().position(|identifier| **identifier == *name) {
+                operands[index] = operand(value());
+            }
+        });
+        for (identifier, operand) in identifiers.iter().zip(&mut operands) {
+            if let Some(value) =
+                identifier.strip_prefix("JMS").and_then(|name| of_envelope(name, message, failures))
+            {
+                *operand = value;
+            }
+        }
+        operands
+    }
+}
+
+fn identifier<'n>(name: &'n Name<'_>) -> &'n str {
+    match name {
+        Name::Header(name) | Name::Native(name) => name,
+        Name::MessageId => "JMSMessageID",
+        Name::CorrelationId => "JMSCorrelationID",
+        Name::Timestamp => "JMSTimestamp",
+        Name::Type => "JMSType",
+        Name::UserId => "JMSXUserID",
+        Name::AppId => "JMSXAppID",
+        Name::ContentType => "contentType",
+        Name::ContentEncoding => "contentEncoding",
+        // No selector has this name. `JMSReplyTo` is native.
+        Name::ReplyTo => "",
+    }
+}
+
+fn of_envelope<'a>(name: &str, message: &Message<'a>, failures: u32) -> Option<Operand<'a>> {
+    let terms = || message.attributes.terms();
+    Some(match name {
+        "Priority" => Operand::Integer(message.priority.unwrap_or(DEFAULT_PRIORITY).into()),
+        "DeliveryMode" => {
+            Operand::Text(if message.is_durable { "PERSISTENT" } else { "NON_PERSISTENT" }.into())
+        }
+        "Expiration" => Operand::Integer(terms().expires_ms.unwrap_or(0) as i64),
+        "Redelivered" => Operand::Boolean(failures > 0),
+        "XDeliveryCount" => Operand::Integer(i64::from(failures) + 1),
+        "XGroupID" => Operand::Text(terms().group?.into()),
+        "_BEA_UnitOfOrder" => Operand::Text(terms().unit?.into()),
+        "_BEA_DeliveryTime" | "DeliveryTime" => Operand::Integer(terms().not_before_ms? as i64),
+        "_BEA_RedeliveryLimit" | "RedeliveryLimit" => Operand::Integer(terms().failures_max?.into()),
+        "_BEA_Size" => Operand::Integer((message.headers.len() + message.body.len()) as i64),
+        _ => return None,
+    })
+}
+
+fn operand(value: Value<'_>) -> Operand<'_> {
+    match value {
+        Value::Void => Operand::Null,
+        Value::Boolean(value) => Operand::Boolean(value),
+        Value::Float(value) => Operand::Float(value),
+        Value::Double(value) => Operand::Double(value),
+        Value::Decimal { .. } => value.to_string().parse().map_or(Operand::Other, Operand::Double),
+        Value::Seconds(seconds) => Operand::Integer(seconds.saturating_mul(1000)),
+        Value::Text(text) => Operand::Text(text),
+        other => other.integer().map_or(Operand::Other, Operand::Integer),
+    }
+}

@@ -1,0 +1,103 @@
+//! What the connections of one broker share: its settings, and who is at the other end of each.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use plaitmq_engine::ClientId;
+
+pub struct Settings {
+    /// Without it, a client is given the address on which it reached us.
+    pub advertised: Option<Advertised>,
+    /// Not empty.
+    pub delay_levels_ms: Vec<u64>,
+    pub check_interval_ms: u64,
+}
+
+/// Routes can hold a host's name, but records and ids only its address.
+#[derive(Clone, Debug)]
+pub struct Advertised {
+    pub(crate) text: String,
+    pub(crate) address: SocketAddr,
+}
+
+impl FromStr for Advertised {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let addresses = text
+            .to_socket_addrs()
+            .map_err(|error| format!("{text:?} is not a HOST:PORT that resolves: {error}"))?;
+        let address =
+            addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| format!("{text:?} has no address"))?;
+        Ok(Self { text: text.into(), address })
+    }
+}
+
+pub struct Directory {
+    pub(crate) settings: Settings,
+    pub(crate) broker_port: u16,
+    /// Only ever locked within a turn, so nobody waits for it.
+    clients: Mutex<Clients>,
+}
+
+#[derive(Default)]
+pub(crate) struct Clients {
+    pub by_connection: BTreeMap<ClientId, Client>,
+    by_id: BTreeMap<String, BTreeSet<ClientId>>,
+}
+
+pub(crate) struct Client {
+    pub id: String,
+    pub address: SocketAddr,
+    pub language: String,
+    pub version: i32,
+    pub producer_groups: BTreeSet<String>,
+    /// Each group's part of its last heartbeat, for `mqadmin`.
+    pub consumers: BTreeMap<String, serde_json::Value>,
+}
+
+impl Directory {
+    pub fn new(settings: Settings, broker_port: u16) -> Arc<Self> {
+        Arc::new(Self { settings, broker_port, clients: Mutex::default() })
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Clients> {
+        self.clients.lock()
+    }
+
+    /// Levels count from 1, and those beyond the last are as the last.
+    pub(crate) fn delay_ms(&self, level: u64) -> u64 {
+        let levels = &self.settings.delay_levels_ms;
+        levels[level.clamp(1, levels.len() as u64) as usize - 1]
+    }
+}
+
+impl Clients {
+    /// What is known of the connection stays, unless it has taken another id.
+    pub fn enter(&mut self, connection: ClientId, client: Client) -> &mut Client {
+        if self.by_connection.get(&connection).is_none_or(|known| known.id != client.id) {
+            self.leave(connection);
+            self.by_id.entry(client.id.clone()).or_default().insert(connection);
+        }
+        self.by_connection.entry(connection).or_insert(client)
+    }
+
+    pub fn leave(&mut self, connection: ClientId) {
+        let Some(client) = self.by_connection.remove(&connection) else { return };
+        if self
+            .by_id
+            .get_mut(&client.id)
+            .is_some_and(|connections| connections.remove(&connection) && connections.is_empty())
+        {
+            self.by_id.remove(&client.id);
+        }
+    }
+
+    /// The latest, if a client has several.
+    pub fn find(&self, id: &str) -> Option<ClientId> {
+        self.by_id.get(id)?.last().copied()
+    }
+}
