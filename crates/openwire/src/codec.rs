@@ -31,6 +31,7 @@ pub(crate) mod kind {
     pub const FLUSH_COMMAND: u8 = 15;
     pub const CONNECTION_ERROR: u8 = 16;
     pub const CONSUMER_CONTROL: u8 = 17;
+    pub const CONNECTION_CONTROL: u8 = 18;
     pub const PRODUCER_ACK: u8 = 19;
     pub const MESSAGE_PULL: u8 = 20;
     pub const MESSAGE_DISPATCH: u8 = 21;

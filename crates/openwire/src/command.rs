@@ -152,7 +152,7 @@ impl<'a> Request<'a> {
             }
             kind::KEEP_ALIVE_INFO => Command::KeepAlive,
             kind::SHUTDOWN_INFO => Command::Shutdown,
-            kind::SESSION_INFO | kind::FLUSH_COMMAND => Command::Other,
+            kind::SESSION_INFO | kind::FLUSH_COMMAND | kind::CONNECTION_CONTROL => Command::Other,
             _ => return Err(malformed(format!("unexpected command type {kind}"))),
         };
         Ok(Self { awaited_id: is_awaited.then_some(id), command })
