@@ -48,11 +48,15 @@ impl Peer {
         if ![&b""[..], GUEST.as_bytes()].iter().any(|name| (user, password) == (name, name)) {
             return Err(Refusal::Credentials);
         }
-        // A loopback address alone proves nothing: a local proxy may be relaying for anyone.
-        let (access, ip) = (&self.access, self.remote.ip());
-        let is_trusted =
-            access.bind.is_loopback() || access.anonymous_networks.iter().any(|net| net.contains(&ip));
-        if is_trusted { Ok(()) } else { Err(Refusal::Anonymous(ip)) }
+        let ip = self.remote.ip();
+        if self.access.trusts(ip) { Ok(()) } else { Err(Refusal::Anonymous(ip)) }
+    }
+}
+
+impl Access {
+    /// A loopback address alone proves nothing: a local proxy may be relaying for anyone.
+    pub fn trusts(&self, ip: IpAddr) -> bool {
+        self.bind.is_loopback() || self.anonymous_networks.iter().any(|net| net.contains(&ip.to_canonical()))
     }
 }
 

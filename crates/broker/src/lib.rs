@@ -63,6 +63,10 @@ impl Broker {
         ));
     }
 
+    pub fn access(&self) -> Arc<Access> {
+        self.access.clone()
+    }
+
     pub fn handle(&self) -> Handle {
         Handle(self.shared.clone())
     }

@@ -73,6 +73,9 @@ impl Engine {
         {
             return;
         }
+        let (earlier, end) = (cursor.and_then(|cursor| cursor.offset), self.offsets(partition).end);
+        self.streams.get_mut(&partition.stream).expect("the partition exists").dequeued +=
+            offset.min(end).saturating_sub(earlier.unwrap_or(0));
         self.set_offset(group, partition, offset);
         if self.lock_of(group, partition).is_some_and(|lock| lock.is_given_up) {
             self.free_lock(group, partition);

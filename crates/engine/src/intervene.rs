@@ -108,6 +108,17 @@ impl Engine {
         Ok(position)
     }
 
+    /// Like a publish, but no pause stops it. Says whether anything took it.
+    pub fn publish_by_operator(
+        &mut self,
+        exchange: crate::ExchangeId,
+        message: &Message<'_>,
+    ) -> Result<bool, Obstacle> {
+        let room = self.check_room([(Inlet::Exchange(exchange), *message)].into_iter(), false);
+        room.map_err(|refused| Obstacle::Refused(self.explain(refused)))?;
+        Ok(self.publish_unchecked(Inlet::Exchange(exchange), message))
+    }
+
     /// Where a retry of a message would go.
     pub fn origin(&self, site: &Site, listed: &Listed, message: &Message<'_>) -> Result<Site, Obstacle> {
         let origin = match (&listed.standing, message.attributes.current_death()) {

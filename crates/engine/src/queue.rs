@@ -194,6 +194,8 @@ impl Engine {
         if let Some(topic) = queue.settings.topic.as_ref().and_then(|topic| host.topics.get_mut(topic)) {
             topic.dequeued += queue.dequeued;
         }
+        let (enqueued, dequeued) = &mut self.upkeep.past_throughput;
+        (*enqueued, *dequeued) = (*enqueued + queue.enqueued, *dequeued + queue.dequeued);
         self.timers.forget(id, &queue);
         self.unproductive_queues.remove(&id);
         if let Some(lot) = self.lots.get_mut(&queue.site) {

@@ -55,6 +55,8 @@ pub struct Counts {
     pub ready: u64,
     /// Behind another of their unit or group.
     pub blocked: u64,
+    /// All members of units and groups, wherever they stand.
+    pub ordered: u64,
     /// Scheduled ones too.
     pub delayed: u64,
     /// By consumers or by transactions.
@@ -75,6 +77,11 @@ impl Counts {
     /// Those that only wait for a consumer.
     pub fn waiting(&self) -> u64 {
         self.ready + self.blocked
+    }
+
+    /// All that a listing shows, but for sends that are only in memory.
+    pub fn listed(&self) -> u64 {
+        self.waiting() + self.delayed + self.held + self.parked + self.retained
     }
 }
 
@@ -196,6 +203,7 @@ impl Engine {
         Counts {
             ready: messages.ready.len(),
             blocked: messages.units.blocked.len(),
+            ordered: messages.units.chains.len(),
             delayed: messages.delayed.len() + messages.withheld.len(),
             held: messages.held.len() as u64,
             consumers: queue.consumers.len(),
@@ -215,17 +223,63 @@ impl Engine {
         }
         if let Some(stream) = self.stream_of(site) {
             counts.retained = stream.partitions.iter().map(|partition| partition.entries.len()).sum();
-            counts.enqueued = stream.enqueued;
+            (counts.enqueued, counts.dequeued) = (stream.enqueued, stream.dequeued);
             counts.bytes += stream.bytes();
         }
         counts
     }
 
-    /// How many of a site's parked messages died of a cause.
-    pub fn parked_for(&self, site: &Site, cause: Cause) -> u64 {
-        let graves =
-            self.lots.get(site).into_iter().flat_map(|lot| &lot.graves).flat_map(|graves| graves.0.values());
+    /// The sites that hold messages or have had some.
+    pub fn used_sites(&self) -> impl Iterator<Item = (&Site, Counts)> {
+        let queues = self.queues.values();
+        let used = queues.filter(|queue| {
+            queue.site.kind == SiteKind::Stream || queue.enqueued > 0 || queue.messages.record_bytes() > 0
+        });
+        used.map(|queue| (&queue.site, self.counts(&queue.site)))
+    }
+
+    /// How many messages have come to queues and streams since the broker started, and how many
+    /// have left queues or been committed by groups.
+    pub fn throughput(&self) -> (u64, u64) {
+        let queues = self.queues.values().map(|queue| (queue.enqueued, queue.dequeued));
+        let streams = self.streams.values().map(|stream| (stream.enqueued, stream.dequeued));
+        queues.chain(streams).fold(self.upkeep.past_throughput, |(came, left), (enqueued, dequeued)| {
+            (came + enqueued, left + dequeued)
+        })
+    }
+
+    /// How many of a site's parked messages, and of a stream's dead letters, died of a cause.
+    pub fn dead_of(&self, site: &Site, cause: Cause) -> u64 {
+        let parked = self.lots.get(site).into_iter().flat_map(|lot| &lot.graves);
+        let graves = parked
+            .chain(self.stream_of(site).map(|stream| &stream.graves))
+            .flat_map(|graves| graves.0.values());
         graves.filter(|grave| grave.cause == cause).map(|grave| grave.count).sum()
+    }
+
+    /// In order. [`Engine::graves`] may still show nothing of one.
+    pub fn sites_with_graves(&self) -> Vec<Site> {
+        let queues = self
+            .queues
+            .values()
+            .filter(|queue| queue.messages.graves.iter().any(|graves| !graves.0.is_empty()));
+        let streams =
+            self.streams.values().filter(|stream| !stream.is_deleted && !stream.graves.0.is_empty());
+        let sites =
+            queues.map(|queue| &queue.site).chain(streams.map(|stream| &stream.site)).chain(self.lots.keys());
+        sites.cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Whether consumers hold messages of more than one priority.
+    pub fn holds_mixed_priorities(&self, id: QueueId) -> bool {
+        let held =
+            self.queues[&id].messages.held.iter().filter(|(_, held)| held.channel != crate::ChannelId::NONE);
+        let mut levels = held.map(|(rank, _)| rank.level());
+        levels.next().is_some_and(|first| levels.any(|level| level != first))
+    }
+
+    pub fn client_count(&self) -> usize {
+        self.clients.len()
     }
 
     pub fn uncommitted(&mut self) -> IdMap<QueueId, Uncommitted> {

@@ -126,10 +126,13 @@ impl Engine {
 
     /// All that exist or have parked messages, in order.
     pub fn sites(&self) -> Vec<Site> {
-        let mut sites: Vec<_> =
-            self.queues.values().map(|queue| &queue.site).chain(self.lots.keys()).cloned().collect();
+        let mut sites = self.unsorted_sites();
         sites.sort_unstable();
-        sites.dedup();
         sites
+    }
+
+    pub fn unsorted_sites(&self) -> Vec<Site> {
+        let orphans = self.lots.keys().filter(|site| self.site_queue(site).is_none());
+        self.queues.values().map(|queue| &queue.site).chain(orphans).cloned().collect()
     }
 }

@@ -80,6 +80,8 @@ pub(crate) struct Stream {
     pub is_deleted: bool,
     /// Since the broker started.
     pub enqueued: u64,
+    /// By all groups together.
+    pub dequeued: u64,
     last_chosen: u32,
 }
 
@@ -254,7 +256,8 @@ impl Engine {
     ) {
         self.host_mut(site.host).streams.insert(site.name.clone(), id);
         let stream = self.streams.entry(id).or_insert_with(|| {
-            let (key, partitions, groups, graves, is_deleted, enqueued, last_chosen) = Default::default();
+            let (key, partitions, groups, graves, is_deleted, enqueued, dequeued, last_chosen) =
+                Default::default();
             let (site, settings) = (site.clone(), settings.clone());
             Stream {
                 site,
@@ -266,6 +269,7 @@ impl Engine {
                 graves,
                 is_deleted,
                 enqueued,
+                dequeued,
                 last_chosen,
             }
         });

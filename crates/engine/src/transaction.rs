@@ -195,6 +195,17 @@ impl Engine {
         }
     }
 
+    /// A rollback of which its client knows nothing, and so would not replay what it had received.
+    pub fn abandon(&mut self, id: TransactionId) {
+        for Settlement { channel, deliveries, .. } in self.end_transaction(id, false).settlements {
+            self.end_deliveries(
+                channel,
+                deliveries.into_iter().map(|(_, delivery)| delivery),
+                &Outcome::Abandoned,
+            );
+        }
+    }
+
     /// A pause does not stop what was sent before it.
     pub(crate) fn check_transaction(&mut self, id: TransactionId) -> Result<(), Refused> {
         let sends = std::mem::take(&mut self.transaction_mut(id).sends);

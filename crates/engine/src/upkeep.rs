@@ -27,6 +27,8 @@ pub(crate) struct Upkeep {
     /// The selections that wait for an errand.
     pub searches: VecDeque<(QueueId, Arc<Selector>)>,
     pub is_turn_of_lots: bool,
+    /// What queues that are gone had enqueued and dequeued.
+    pub past_throughput: (u64, u64),
     /// While the disk is low, the size from which a destination counts as one of the largest.
     pub large_destination_bytes: u64,
 }

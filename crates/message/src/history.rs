@@ -88,5 +88,13 @@ pub enum What {
     Copied,
 }
 
+/// What a JMS message shows only while it is a dead letter.
+pub const DEAD_LETTER_PROPERTIES: [&str; 4] = [
+    "originalExpiration",
+    "dlqDeliveryFailureCause",
+    "originalDeliveryMode",
+    "JMS_BEA_DeliveryFailureReason",
+];
+
 /// An error's text is cut here.
 pub const DETAIL_BYTES_MAX: usize = 4096;

@@ -12,7 +12,7 @@ mod view;
 use std::fmt;
 
 pub use attribute::{Attribute, Attributes, Onward, Terms};
-pub use history::{Cause, DETAIL_BYTES_MAX, Death, Happening, Source, What};
+pub use history::{Cause, DEAD_LETTER_PROPERTIES, DETAIL_BYTES_MAX, Death, Happening, Source, What};
 pub use plaitmq_selector::{Dialect, Operand, Selector};
 pub use property::{Comparable, KEYS, Name, TAG, Value};
 pub use schedule::{BadCron, Schedule};

@@ -200,6 +200,19 @@ impl fmt::Display for Value<'_> {
     }
 }
 
+impl fmt::Display for Comparable<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Void => formatter.write_str("(any)"),
+            Self::Boolean(value) => value.fmt(formatter),
+            Self::Integer(value) => value.fmt(formatter),
+            Self::Float(bits) => f64::from_bits(*bits).fmt(formatter),
+            Self::Text(bytes) => write!(formatter, "{:?}", String::from_utf8_lossy(bytes)),
+            Self::Opaque(_) => formatter.write_str("(a structure)"),
+        }
+    }
+}
+
 impl Comparable<'_> {
     pub fn into_owned(self) -> Comparable<'static> {
         match self {

@@ -3,7 +3,8 @@
 
 use plaitmq_engine::DEAD_LETTER_QUEUE;
 use plaitmq_message::{
-    Cause, Format, Happening, Message, Readers, Source, Stored, Unconvertible, Value, What,
+    Cause, DEAD_LETTER_PROPERTIES, Format, Happening, Message, Readers, Source, Stored, Unconvertible, Value,
+    What,
 };
 
 use crate::codec::{Destination, EndpointId, LocalId, MessageId, Writer, encode, kind};
@@ -160,12 +161,11 @@ pub(crate) fn dead_letter_properties(
             format!("java.lang.Throwable: {words}")
         }
     };
-    let mut properties = vec![
-        ("originalExpiration", Value::Long(sent.expiration_ms)),
-        ("dlqDeliveryFailureCause", Value::Text(cause.into())),
-    ];
+    let [expiration, cause_name, mode, reason_name] = DEAD_LETTER_PROPERTIES;
+    let mut properties =
+        vec![(expiration, Value::Long(sent.expiration_ms)), (cause_name, Value::Text(cause.into()))];
     if !sent.is_persistent && message.is_durable {
-        properties.push(("originalDeliveryMode", Value::Text("NON_PERSISTENT".into())));
+        properties.push((mode, Value::Text("NON_PERSISTENT".into())));
     }
     let reason = match death.cause {
         Cause::Expired => Some(0),
@@ -173,6 +173,6 @@ pub(crate) fn dead_letter_properties(
         _ => None,
     };
     let reason = reason.filter(|_| !message.routing_key.starts_with(DEAD_LETTER_QUEUE));
-    properties.extend(reason.map(|reason| ("JMS_BEA_DeliveryFailureReason", Value::Int(reason))));
+    properties.extend(reason.map(|reason| (reason_name, Value::Int(reason))));
     properties
 }

@@ -89,8 +89,8 @@ impl OpenWireSession {
                 Ok(DONE)
             }
             (command, Some(login)) => login.execute(command, &self.directory, turn),
-            // A client closes a connection whose login we refused.
-            (Command::Remove { .. }, None) => Ok(Handled::InMemory),
+            // A client closes a connection whose login we refused, and a failover client announces itself first.
+            (Command::Remove { .. } | Command::Other, None) => Ok(Handled::InMemory),
             (_, None) => Err(Class::Security.because("a connection must send ConnectionInfo first")),
         };
         match (outcome, request.awaited_id) {

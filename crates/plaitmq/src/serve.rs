@@ -79,7 +79,8 @@ async fn serve(settings: Settings) -> Result<()> {
         let directory = directory.clone();
         broker.serve(listener, move |peer| RocketMqSession::new(peer, role, directory.clone()));
     }
-    let http = tokio::spawn(plaitmq_admin::serve(http));
+    let named = addresses.iter().map(|(name, address)| (name.to_string(), *address)).collect();
+    let http = tokio::spawn(plaitmq_admin::serve(http, broker.handle(), broker.access(), named));
 
     // A broker whose output nobody reads still serves.
     let lines: String = addresses.iter().map(|(name, address)| format!("{name:<22}{address}\n")).collect();
