@@ -13,6 +13,7 @@ LIBRARIES = {
 }
 AMQP_APPLICATIONS = ["spring-amqp", "perf-test"]
 JMS_APPLICATIONS = ["spring-jms-5", "spring-jms-7", "activemq-old-wire"]
+CROSSING_LIBRARIES = ["crossing-new", "crossing-old"]
 EXAMPLES = {source.stem: source for source in sorted(ROOT.glob("examples/*/*.java"))}
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from harness import java, network
 from harness.brokers import ActiveMq, Plaitmq, RabbitMq, RocketMq
-from harness.clients import AMQP_APPLICATIONS, JMS_APPLICATIONS, LIBRARIES
+from harness.clients import AMQP_APPLICATIONS, CROSSING_LIBRARIES, JMS_APPLICATIONS, LIBRARIES
 from tests.support.java import JavaClient
 
 PEERS = {"amqp": RabbitMq, "openwire": ActiveMq, "rocketmq": RocketMq}
@@ -20,7 +20,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     # Downloads happen here, outside any test's time limit and before the network is cut off.
-    for libraries in *LIBRARIES.values(), AMQP_APPLICATIONS, JMS_APPLICATIONS:
+    for libraries in *LIBRARIES.values(), AMQP_APPLICATIONS, JMS_APPLICATIONS, CROSSING_LIBRARIES:
         for library in libraries:
             java.jars(library)
     if config.option.peer:
