@@ -140,6 +140,8 @@ impl Engine {
                 (Some(What::GivenUp { deliveries: *deliveries }), &**error, None)
             }
             Outcome::Unconvertible(reason) => {
+                let queue = self.queue_site(id);
+                tracing::warn!("a message in {queue} cannot be converted for its consumer: {reason:?}");
                 (Some(What::NotConverted), &**reason, Some(Cause::Unconvertible))
             }
         };

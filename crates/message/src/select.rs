@@ -1,8 +1,8 @@
 //! What the names in a selector stand for.
 
-use plaitmq_selector::{Operand, Selector};
+use plaitmq_selector::{Dialect, Operand, Selector};
 
-use crate::{Message, Name, Readers, Value};
+use crate::{Format, Message, Name, Readers, Value};
 
 /// JMS's priority for a message that has none.
 pub const DEFAULT_PRIORITY: u8 = 4;
@@ -23,12 +23,17 @@ impl Readers {
     ) -> Vec<Operand<'a>> {
         let identifiers = selector.identifiers();
         let mut operands = vec![Operand::Null; identifiers.len()];
-        self.visit(message, &mut |name, value| {
-            let name = identifier(&name);
-            if let Some(index) = identifiers.iter().position(|identifier| **identifier == *name) {
-                operands[index] = operand(value());
+        let dialect = selector.dialect();
+        let mut visit = |name: Name<'a>, value: &dyn Fn() -> Value<'a>| {
+            let wanted = identifier(&name, dialect);
+            if let Some(index) = identifiers.iter().position(|identifier| **identifier == *wanted) {
+                operands[index] = operand(as_delivered(&name, value(), dialect));
             }
-        });
+        };
+        self.visit(message, &mut visit);
+        if dialect == Dialect::Jms && message.format != Format::OpenWire && !message.attributes.is_empty() {
+            (self.jms_dead_letter)(message, &mut visit);
+        }
         for (identifier, operand) in identifiers.iter().zip(&mut operands) {
             if let Some(value) =
                 identifier.strip_prefix("JMS").and_then(|name| of_envelope(name, message, failures))
@@ -40,8 +45,22 @@ impl Readers {
     }
 }
 
-fn identifier<'n>(name: &'n Name<'_>) -> &'n str {
+/// A selector sees a value as its consumer would get it.
+fn as_delivered<'a>(name: &Name<'_>, value: Value<'a>, dialect: Dialect) -> Value<'a> {
+    match (dialect, name, value) {
+        (Dialect::Jms, Name::MessageId, Value::Text(id)) if !id.starts_with("ID:") => {
+            Value::Text(format!("ID:{id}").into())
+        }
+        (Dialect::Jms, _, value) | (_, _, value @ (Value::Void | Value::Text(_))) => value,
+        (Dialect::RocketMq, _, value) => Value::Text(value.to_string().into()),
+    }
+}
+
+fn identifier<'n>(name: &'n Name<'_>, dialect: Dialect) -> &'n str {
     match name {
+        Name::MessageId if dialect == Dialect::RocketMq => "UNIQ_KEY",
+        Name::CorrelationId if dialect == Dialect::RocketMq => "CORRELATION_ID",
+        Name::ReplyTo if dialect == Dialect::RocketMq => "REPLY_TO",
         Name::Header(name) | Name::Native(name) => name,
         Name::MessageId => "JMSMessageID",
         Name::CorrelationId => "JMSCorrelationID",

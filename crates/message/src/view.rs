@@ -26,6 +26,8 @@ pub struct Readers {
     pub amqp: Reader,
     pub openwire: Reader,
     pub rocketmq: Reader,
+    /// The properties that a JMS consumer finds on a dead letter of another protocol.
+    pub jms_dead_letter: for<'v, 'a> fn(&Message<'a>, Visitor<'v, 'a>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,7 +58,7 @@ impl Readers {
             body: |message| Ok(Body::Bytes(message.body.into())),
             accepts: |_| false,
         };
-        Self { amqp: reader, openwire: reader, rocketmq: reader }
+        Self { amqp: reader, openwire: reader, rocketmq: reader, jms_dead_letter: |_, _| {} }
     };
 
     #[inline]

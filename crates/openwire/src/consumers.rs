@@ -12,10 +12,10 @@ use plaitmq_message::{Dialect, Readers, Selector};
 
 use crate::advisory::{self, Advisory};
 use crate::browser::Browser;
-use crate::codec::{Destination, EndpointId, LocalId, Writer, decode, decode_lossy, encode, kind};
+use crate::codec::{Destination, EndpointId, LocalId, Writer, decode, decode_lossy, kind};
 use crate::command::{Ack, AckKind, ConsumerInfo};
 use crate::consumer::{Consumer, Link};
-use crate::destination::{RESERVED_PREFIX, Target, invalid};
+use crate::destination::{RESERVED_PREFIX, Target, invalid, nameable};
 use crate::directory::Directory;
 use crate::dispatch::Dispatch;
 use crate::exception::{Class, Result};
@@ -66,7 +66,7 @@ pub(crate) struct Source(Option<(u8, Vec<u8>)>);
 
 impl Source {
     fn named(kind: u8, name: &str) -> Self {
-        Self(Some((kind, encode(name).into())))
+        Self(Some((kind, nameable(name).into())))
     }
 
     #[inline]
@@ -161,7 +161,12 @@ impl Consumers {
                 }
                 None => subscription.open(turn)?,
             };
-            found.insert(0, (queue, Source(None)));
+            let source = match &topics[..] {
+                // A message of another protocol does not say that its exchange is a temporary topic.
+                [topic] if topic.kind == kind::TEMPORARY_TOPIC => Source::named(topic.kind, &topic.name),
+                _ => Source(None),
+            };
+            found.insert(0, (queue, source));
         }
         let sharing = if info.is_exclusive { Sharing::TakesAll } else { Sharing::InTurn };
         let options = ConsumerOptions {

@@ -1,6 +1,7 @@
 //! JMS messages into the neutral view, and other messages out of it.
 
 use std::borrow::Cow;
+use std::io::Read;
 
 use flate2::bufread::ZlibDecoder;
 use plaitmq_engine::TOPIC_EXCHANGE;
@@ -9,7 +10,7 @@ use plaitmq_message::{
 };
 
 use crate::codec::{self, Destination, MessageId, decode_lossy, encode, kind};
-use crate::destination::qualified;
+use crate::destination::{is_nameable, nameable, qualified};
 use crate::dispatch::dead_letter_properties;
 use crate::envelope::UNIT_OF_ORDER;
 use crate::message::JmsMessage;
@@ -47,9 +48,7 @@ fn read_properties<'a>(message: &Message<'a>, visit: Visitor<'_, 'a>) {
         primitives::visit_map(map, visit).expect("stored properties were checked");
     }
     if !message.attributes.is_empty() {
-        dead_letter_properties(message, &jms)
-            .into_iter()
-            .for_each(|(name, value)| visit(Name::Header(name.into()), &|| value.clone()));
+        visit_dead_letter(message, &jms, visit);
     }
     let text = |text: String| Value::Text(text.into());
     let native = |name: &'static str| Name::Native(name.into());
@@ -81,13 +80,28 @@ fn read_properties<'a>(message: &Message<'a>, visit: Visitor<'_, 'a>) {
     }
 }
 
+/// What a JMS consumer would see added to a dead letter of another protocol.
+pub fn read_foreign_dead_letter<'a>(message: &Message<'a>, visit: Visitor<'_, 'a>) {
+    visit_dead_letter(
+        message,
+        &JmsMessage { is_persistent: message.is_durable, ..JmsMessage::default() },
+        visit,
+    );
+}
+
+fn visit_dead_letter<'a>(message: &Message<'a>, sent: &JmsMessage<'_>, visit: Visitor<'_, 'a>) {
+    for (name, value) in dead_letter_properties(message, sent) {
+        visit(Name::Header(name.into()), &|| value.clone());
+    }
+}
+
 fn read_body<'a>(message: &Message<'a>) -> Result<Body<'a>, Unconvertible> {
     let jms = JmsMessage::from_stored(message);
     let bad = |error: crate::exception::Exception| Unconvertible(format!("its body is damaged: {error}"));
     let content = match jms.content.unwrap_or_default() {
-        // A bytes message has its length before the stream.
-        [_, _, _, _, stream @ ..] if jms.is_compressed && jms.kind == kind::BYTES_MESSAGE => {
-            inflate(ZlibDecoder::new(stream))?.into()
+        // A bytes message has its length before the stream, which newer clients pad.
+        &[a, b, c, d, ref stream @ ..] if jms.is_compressed && jms.kind == kind::BYTES_MESSAGE => {
+            inflate(ZlibDecoder::new(stream).take(u32::from_be_bytes([a, b, c, d]).into()))?.into()
         }
         stream @ [_, ..] if jms.is_compressed => inflate(ZlibDecoder::new(stream))?.into(),
         content => Cow::Borrowed(content),
@@ -125,8 +139,9 @@ pub(crate) struct Converted<'a> {
     kind: u8,
     content: Cow<'a, [u8]>,
     properties: Vec<u8>,
-    /// The message id, the correlation id, the type, the group, the reply address and the topic.
-    strings: [Option<Cow<'a, [u8]>>; 6],
+    /// The message id, the correlation id, the type, the group and the reply address.
+    strings: [Option<Cow<'a, [u8]>>; 5],
+    topic: Option<Cow<'a, [u8]>>,
     reply_kind: u8,
     timestamp_ms: Option<i64>,
 }
@@ -158,14 +173,20 @@ impl<'a> Converted<'a> {
                 correlation_id,
                 jms_type,
                 terms.group,
-                topic.or(view.text(&Name::ReplyTo)),
-                Some(message.routing_key),
+                topic.or(view.text(&Name::ReplyTo)).filter(|name| is_nameable(name)),
             ]
             .map(|text| text.map(encode)),
+            topic: (message.exchange == TOPIC_EXCHANGE).then(|| nameable(message.routing_key)),
             reply_kind: if topic.is_some() { kind::TOPIC } else { kind::QUEUE },
             timestamp_ms: view.get(&Name::Timestamp).and_then(Value::integer),
         };
-        if converted.strings.iter().flatten().any(|text| text.len() > usize::from(u16::MAX)) {
+        if converted
+            .strings
+            .iter()
+            .chain([&converted.topic])
+            .flatten()
+            .any(|text| text.len() > usize::from(u16::MAX))
+        {
             return Err(Unconvertible("one of its ids or names is too long for OpenWire".into()));
         } else if converted.content.len() + converted.properties.len() + FIELD_BYTES > FRAME_BYTES_MAX {
             return Err(Unconvertible(format!(
@@ -177,13 +198,11 @@ impl<'a> Converted<'a> {
 
     /// Its id has no producer yet.
     pub fn message(&self, message: &Message<'_>, stored_ms: u64) -> JmsMessage<'_> {
-        let [text_view, correlation_id, jms_type, group, reply_to, topic] =
+        let [text_view, correlation_id, jms_type, group, reply_to] =
             self.strings.each_ref().map(Option::as_deref);
         JmsMessage {
             kind: self.kind,
-            destination: topic
-                .filter(|_| message.exchange == TOPIC_EXCHANGE)
-                .map(|name| Destination { kind: kind::TOPIC, name }),
+            destination: self.topic.as_deref().map(|name| Destination { kind: kind::TOPIC, name }),
             id: MessageId { text_view, ..MessageId::default() },
             group,
             correlation_id,

@@ -4,9 +4,9 @@
 
 use std::borrow::Cow;
 
-use plaitmq_engine::{Engine, HostId, Inlet, Pattern, QueueId};
+use plaitmq_engine::{Engine, HostId, Inlet, Pattern, QueueId, TOPIC_EXCHANGE};
 
-use crate::codec::{Destination, decode, kind};
+use crate::codec::{Destination, decode, encode, kind};
 use crate::exception::{Class, Exception, Result, unsupported};
 
 pub(crate) const ADVISORY_PREFIX: &str = "ActiveMQ.Advisory.";
@@ -32,6 +32,20 @@ pub(crate) struct Target<'a> {
 pub(crate) fn qualified(kind: u8, name: &str) -> String {
     let scheme = SCHEMES.iter().find(|(found, _)| *found == kind).map_or("", |(_, scheme)| scheme);
     format!("{scheme}{name}")
+}
+
+/// A client fails on reading a name that is blank, and takes what follows a `?` for options.
+pub(crate) fn is_nameable(name: &str) -> bool {
+    !name.contains('?') && name.chars().any(|character| character > ' ')
+}
+
+/// A name from another protocol, in a form that a client can read.
+pub(crate) fn nameable(name: &str) -> Cow<'_, [u8]> {
+    match name {
+        _ if is_nameable(name) => encode(name),
+        _ if name.contains('?') => encode(&name.replace('?', "%3F")).into_owned().into(),
+        _ => encode(TOPIC_EXCHANGE),
+    }
 }
 
 impl<'a> Target<'a> {

@@ -7,8 +7,9 @@ use plaitmq_message::{
     What,
 };
 
-use crate::codec::{Destination, EndpointId, LocalId, MessageId, Writer, encode, kind};
+use crate::codec::{Destination, EndpointId, LocalId, MessageId, Writer, kind};
 use crate::convert::Converted;
+use crate::destination::nameable;
 use crate::message::JmsMessage;
 use crate::primitives::MapWriter;
 use crate::subscription::LIVE_PREFIX;
@@ -64,8 +65,8 @@ impl Dispatch<'_> {
         let mut added = dead_letter_properties(message, &jms);
         let death = message.attributes.current_death();
         let origin = death.as_ref().map(|death| match death.topic() {
-            Some(topic) => (kind::TOPIC, encode(topic)),
-            None => (kind::QUEUE, encode(death.queue)),
+            Some(topic) => (kind::TOPIC, nameable(topic)),
+            None => (kind::QUEUE, nameable(death.queue)),
         });
         if let Some((kind, name)) = &origin {
             // A temporary destination is known by its kind.
@@ -111,14 +112,15 @@ impl Dispatch<'_> {
 
     #[inline]
     fn write_message(&self, jms: JmsMessage<'_>, stored: &Stored<'_>, writer: &mut Writer<'_>) -> Written {
-        let mut jms = jms;
+        let mut jms: JmsMessage<'_> = jms;
         if self.queue.is_some() && self.queue != jms.destination {
             (jms.original_destination, jms.destination) =
                 (jms.original_destination.or(jms.destination), self.queue);
         }
         // A message of another protocol that an operator put into a subscription has none.
-        jms.destination
-            .get_or_insert(Destination { kind: kind::TOPIC, name: stored.message.routing_key.as_bytes() });
+        let key = jms.destination.is_none().then(|| nameable(stored.message.routing_key));
+        jms.destination =
+            jms.destination.or(key.as_deref().map(|name| Destination { kind: kind::TOPIC, name }));
         jms.id.broker_sequence = self.sequence;
         jms.redelivery_counter = self.redeliveries.try_into().unwrap_or(i32::MAX);
         jms.expiration_ms = self.expires_ms.map_or(0, |ms| ms.min(i64::MAX as u64) as i64);

@@ -24,6 +24,6 @@ mod session;
 mod subscription;
 mod transaction;
 
-pub use convert::READER;
+pub use convert::{READER, read_foreign_dead_letter};
 pub use directory::Directory;
 pub use session::OpenWireSession;

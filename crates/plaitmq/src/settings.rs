@@ -20,6 +20,7 @@ const READERS: Readers = Readers {
     amqp: plaitmq_amqp::READER,
     openwire: plaitmq_openwire::READER,
     rocketmq: plaitmq_rocketmq::READER,
+    jms_dead_letter: plaitmq_openwire::read_foreign_dead_letter,
 };
 
 #[derive(clap::Args)]

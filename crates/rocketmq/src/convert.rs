@@ -104,6 +104,9 @@ pub(crate) struct Converted<'a> {
 impl<'a> Converted<'a> {
     pub fn new(view: &'a View<'_>, stored: &Stored<'_>) -> Result<Self, Unconvertible> {
         let ((body, content_type), terms) = (view.bytes(), stored.message.attributes.terms());
+        if body.is_empty() {
+            return Err(Unconvertible("its body is empty, which RocketMQ's clients cannot take".into()));
+        }
         let born_ms = view.get(&Name::Timestamp).and_then(Value::integer).unwrap_or(stored.stored_ms as i64);
         let mut converted = Self { properties: String::with_capacity(128), born_ms, body };
         view.headers()

@@ -166,7 +166,7 @@ impl State {
                 });
             }
         }
-        self.omissions.extend((skipped > 0).then(|| Omission::Skipped {
+        self.omissions.extend((skipped > 0).then_some(Omission::Skipped {
             group: pull.group,
             partition: entries.partition,
             count: skipped,
@@ -196,6 +196,7 @@ impl State {
                     turn.engine.count_skipped(&group, partition, count)
                 }
                 Omission::Unconvertible { group, position, reason } => {
+                    tracing::warn!("a message cannot be converted for the group {group:?}: {reason:?}");
                     let failed = Failed {
                         group: group.to_string(),
                         delay_level: -1,

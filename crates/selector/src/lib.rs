@@ -70,6 +70,10 @@ impl Selector {
         &self.text
     }
 
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
     /// The identifiers that the selector reads, each once, in order of first use.
     pub fn identifiers(&self) -> &[Box<str>] {
         &self.identifiers
