@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use plaitmq_engine::{DEFAULT_HOST, Engine, Event, Partition, Read, State};
+use plaitmq_engine::{DELAYED_SITE, Engine, Event, Filter, Partition, Read, SiteKind, Spot};
 use plaitmq_message::Stored;
 
+use crate::inspect::{checked_page, host, site};
 use crate::model::{self, GROUPS, Model, PARTITIONS, QUEUES, is_ordered};
 
 pub const STREAM: &str = "stream";
@@ -28,38 +29,26 @@ pub fn number(stored: &Stored<'_>) -> u64 {
 }
 
 pub fn partition(engine: &Engine, index: usize) -> Partition {
-    let stream =
-        engine.find_stream(engine.find_host(DEFAULT_HOST).expect("built in"), STREAM).expect("defined");
+    let stream = engine.find_stream(host(engine), STREAM).expect("defined");
     Partition { stream, index: index as u32 }
 }
 
 impl Contents {
     /// Reads every message, and checks the counters against them.
     pub fn of_engine(engine: &mut Engine) -> Self {
-        let (host, files) =
-            (engine.find_host(DEFAULT_HOST).expect("built in"), engine.store().files().clone());
-        let mut contents = Self { delayed: engine.delayed(host), ..Self::default() };
+        let delayed = engine.counts(&site(engine, SiteKind::Host, DELAYED_SITE)).delayed;
+        let mut contents = Self { delayed, ..Self::default() };
         for name in QUEUES {
-            let id = engine.find_queue(host, name).unwrap_or_else(|| panic!("queue {name} is gone"));
-            let mut listed = engine.list(id, usize::MAX);
-            files.load(listed.iter_mut().map(|message| &mut message.record)).expect("messages are readable");
+            let site = site(engine, SiteKind::Queue, name);
+            assert!(engine.has_site(&site), "queue {name} is gone");
+            let page = checked_page(engine, &site);
             let (parked, queued): (Vec<_>, Vec<_>) =
-                listed.iter().partition(|message| message.cause.is_some());
-            let waiting: Vec<_> =
-                queued.iter().filter(|message| !message.states.contains(State::Receive)).collect();
-            let body_bytes: usize = waiting.iter().map(|message| message.stored().message.body.len()).sum();
-            let info = engine.queue(id);
-            assert_eq!(
-                [info.waiting, info.held, info.parked, info.waiting_body_bytes],
-                [waiting.len(), queued.len() - waiting.len(), parked.len(), body_bytes]
-                    .map(|count| count as u64),
-                "the counters of {name}"
-            );
+                page.messages().partition(|(listed, _)| matches!(listed.spot, Spot::Parked(_)));
             contents.queues.insert(
                 name,
-                queued.iter().map(|message| (number(&message.stored()), message.failures)).collect(),
+                queued.iter().map(|(listed, stored)| (number(stored), listed.failures)).collect(),
             );
-            contents.parked.insert(name, parked.iter().map(|message| number(&message.stored())).collect());
+            contents.parked.insert(name, parked.iter().map(|(_, stored)| number(stored)).collect());
         }
         for index in 0..PARTITIONS {
             let partition = partition(engine, index);
@@ -104,13 +93,16 @@ impl Contents {
 }
 
 fn read_partition(engine: &mut Engine, partition: Partition) -> (u64, Vec<u64>) {
-    let (client, offsets, mut events) = (engine.connect(), engine.offsets(partition), Vec::new());
+    let (client, offsets, mut events) =
+        (engine.connect(Default::default()), engine.offsets(partition), Vec::new());
     engine.set_room(client, 1);
     engine.read(
         partition,
         Read {
             client,
             token: 0,
+            group: "".into(),
+            filter: Filter::All,
             offset: offsets.start,
             count_max: usize::MAX,
             bytes_max: u64::MAX,
@@ -121,6 +113,6 @@ fn read_partition(engine: &mut Engine, partition: Partition) -> (u64, Vec<u64>) 
     engine.disconnect(client, &[]);
     engine.store().files().load(events[0].records()).expect("messages are readable");
     let Event::Entries(entries) = &events[0] else { panic!("a read is answered with entries") };
-    assert!(entries.messages().map(|(offset, _)| offset).eq(offsets.clone()), "offsets have no gaps");
+    assert!(entries.messages().map(|(entry, _)| entry.offset).eq(offsets.clone()), "offsets have no gaps");
     (offsets.start, entries.messages().map(|(_, stored)| number(&stored)).collect())
 }

@@ -1,15 +1,17 @@
 //! Random clients. Each thing they do is done to the engine and to the model.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use fastrand::Rng;
 use plaitmq_engine::{
-    ChannelId, ClientId, CommitError, CommitPoint, ConsumerId, ConsumerOptions, DEFAULT_HOST, Destination,
-    Engine, Event, ExchangeKind, ExchangeSettings, HostId, Outcome, QueueId,
+    ChannelId, ClientId, CommitPoint, ConsumerId, ConsumerOptions, Destination, Engine, Event, ExchangeKind,
+    ExchangeSettings, Inlet, Outcome, QueueId, Refused, StreamSettings,
 };
-use plaitmq_message::{Attribute, Attributes, Cause, Format, Message};
+use plaitmq_message::{Attribute, Attributes, Format, Message};
 
 use crate::check::{self, STREAM};
+use crate::inspect::host;
 use crate::model::{self, GROUPS, LATER, Model, PARTITIONS, QUEUES, Sent, is_ordered};
 
 const DIRECT: &str = "direct";
@@ -44,7 +46,7 @@ pub struct Actors<'a> {
 
 impl Client {
     pub fn connect(engine: &mut Engine) -> Self {
-        let id = engine.connect();
+        let id = engine.connect(Default::default());
         Self { id, channel: engine.open_channel(id), consumers: BTreeMap::new(), unsettled: BTreeMap::new() }
     }
 }
@@ -70,13 +72,9 @@ pub fn define(engine: &mut Engine) {
         }
     }
     if engine.find_stream(host, STREAM).is_none() {
-        let stream = engine.create_stream(host, STREAM, PARTITIONS as u32);
+        let stream = engine.set_stream(host, STREAM, StreamSettings::new(PARTITIONS as u32, false));
         GROUPS.into_iter().for_each(|group| engine.follow(group, stream));
     }
-}
-
-fn host(engine: &Engine) -> HostId {
-    engine.find_host(DEFAULT_HOST).expect("built in")
 }
 
 /// A publish, ready to be made.
@@ -117,7 +115,7 @@ impl Actors<'_> {
             (true, 0..45) => self.settle(client),
             (true, 45..80) => self.get(client),
             (true, 80..88) => self.toggle_consumer(client),
-            (true, 88..96) => self.commit_offset(),
+            (true, 88..96) => self.commit_offset(client),
             (true, 96..98) => self.reconnect(client),
             (true, _) => self.empty_queue(),
         }
@@ -157,7 +155,7 @@ impl Actors<'_> {
             }
         }
         self.engine.events_sent(&events);
-        acknowledged.into_iter().for_each(|delivery| self.conclude(delivery, Outcome::Acknowledged));
+        acknowledged.into_iter().for_each(|delivery| self.conclude(delivery, &Outcome::Acknowledged));
     }
 
     fn now_ms(&self) -> u64 {
@@ -206,7 +204,7 @@ impl Actors<'_> {
     fn publish(&mut self) {
         let publish = self.new_publish();
         let exchange = self.engine.find_exchange(host(self.engine), publish.exchange).expect("defined");
-        if let Ok(accepted) = self.engine.publish(exchange, &publish.message()) {
+        if let Ok(accepted) = self.engine.publish(Inlet::Exchange(exchange), &publish.message()) {
             assert_eq!(accepted.is_refused, publish.queues().any(|name| !self.model.has_room(name, 1)));
             self.model_publish(&publish);
             self.model.catch_up(self.now_ms());
@@ -214,38 +212,49 @@ impl Actors<'_> {
     }
 
     fn transact(&mut self, client: &mut Client) {
-        let channel = self.engine.open_channel(client.id);
-        self.engine.begin_transactions(channel);
+        let id = self.engine.begin(client.id, None);
         let publishes: Vec<_> = (0..self.rng.u32(..6)).map(|_| self.new_publish()).collect();
         for publish in &publishes {
             let exchange = self.engine.find_exchange(host(self.engine), publish.exchange).expect("defined");
-            self.engine.publish_in_transaction(channel, exchange, &publish.message(), false).expect("small");
+            self.engine.publish_in(id, Inlet::Exchange(exchange), &publish.message(), false).expect("small");
         }
         let count =
             |name| publishes.iter().filter(|publish| publish.queues().any(|queue| queue == name)).count();
         let fits = QUEUES.into_iter().all(|name| count(name) == 0 || self.model.has_room(name, count(name)));
-        if self.rng.u32(..5) > 0 {
-            let outcome = self.engine.commit(channel);
-            assert_eq!(matches!(outcome, Err(CommitError::QueueFull(_))), !fits);
-            publishes.iter().filter(|_| outcome.is_ok()).for_each(|publish| self.model_publish(publish));
+        let (tags, settled) = self.choose_settlement(client);
+        self.engine.settle_in(id, client.channel, tags.clone(), &settled);
+        let outcome = (self.rng.u32(..5) > 0).then(|| self.engine.commit(id));
+        assert!(outcome.as_ref().is_none_or(|outcome| matches!(outcome, Err(Refused::QueueFull)) != fits));
+        if let Some(Ok(_)) = outcome {
+            publishes.iter().for_each(|publish| self.model_publish(publish));
+            self.model_settlement(client, tags, &settled);
+        } else {
+            self.engine.roll_back(id);
         }
-        self.engine.close_channel(channel);
     }
 
     fn append(&mut self) {
         let (index, publishes) = (self.rng.usize(..PARTITIONS), [(); 2].map(|()| self.new_publish()));
-        let messages = publishes.each_ref().map(|publish| Message::new(Format::RocketMq, &[], &publish.body));
-        if let Ok((offset, _)) = self.engine.append(check::partition(self.engine, index), &messages) {
-            assert_eq!(offset, self.model.partitions[index].len() as u64, "one offset names one message");
+        let partition = check::partition(self.engine, index);
+        let messages = publishes
+            .each_ref()
+            .map(|publish| (Inlet::Partition(partition), Message::new(Format::RocketMq, &[], &publish.body)));
+        if let Ok(positions) = self.engine.publish_all(&messages) {
+            let offset = self.model.partitions[index].len() as u64;
+            assert_eq!(
+                self.engine.locate(positions[0]),
+                Some((partition, offset)),
+                "one offset names one message"
+            );
             self.model.partitions[index].extend(publishes.map(|publish| publish.sent.number));
         }
     }
 
-    fn commit_offset(&mut self) {
+    fn commit_offset(&mut self, client: &Client) {
         let (group, index) = (self.rng.choice(GROUPS).expect("some"), self.rng.usize(..PARTITIONS));
         let offset = self.model.offsets.entry((group, index)).or_default();
         *offset = self.rng.u64(*offset..=self.model.partitions[index].len() as u64);
-        self.engine.commit_offset(group, check::partition(self.engine, index), *offset);
+        self.engine.commit_offset(client.id, group, check::partition(self.engine, index), *offset);
     }
 
     fn get(&mut self, client: &mut Client) {
@@ -275,22 +284,29 @@ impl Actors<'_> {
     }
 
     fn settle(&mut self, client: &mut Client) {
-        let Some(&last) = self.rng.choice(client.unsettled.keys().collect::<Vec<_>>()) else { return };
+        let (tags, outcome) = self.choose_settlement(client);
+        self.engine.settle(client.channel, tags.clone(), &outcome);
+        self.model_settlement(client, tags, &outcome);
+    }
+
+    fn choose_settlement(&mut self, client: &Client) -> (RangeInclusive<u64>, Outcome) {
+        let last = self.rng.choice(client.unsettled.keys().collect::<Vec<_>>()).copied().unwrap_or(0);
         let tags = if self.rng.bool() { 0..=last } else { last..=last };
-        let outcomes =
-            [Outcome::Acknowledged, Outcome::Acknowledged, Outcome::Failed, Outcome::Dead(Cause::Rejected)];
-        let outcome = self.rng.choice(outcomes).expect("some");
-        self.engine.settle(client.channel, tags.clone(), outcome);
+        let outcomes = [Outcome::Acknowledged, Outcome::Acknowledged, Outcome::Returned, Outcome::Rejected];
+        (tags, self.rng.choice(outcomes).expect("some"))
+    }
+
+    fn model_settlement(&mut self, client: &mut Client, tags: RangeInclusive<u64>, outcome: &Outcome) {
         client
             .unsettled
             .extract_if(tags, |_, _| true)
             .for_each(|(_, delivery)| self.conclude(delivery, outcome));
     }
 
-    fn conclude(&mut self, (name, arrival): (&'static str, u64), outcome: Outcome) {
+    fn conclude(&mut self, (name, arrival): (&'static str, u64), outcome: &Outcome) {
         match outcome {
-            Outcome::Failed => self.model.fail(name, arrival, self.now_ms()),
-            Outcome::Dead(_) => self.model.kill(name, arrival, self.now_ms()),
+            Outcome::Returned => self.model.fail(name, arrival, self.now_ms()),
+            Outcome::Rejected => self.model.kill(name, arrival, self.now_ms()),
             _ => _ = self.model.queue(name).take(arrival),
         }
     }
@@ -298,7 +314,7 @@ impl Actors<'_> {
     pub fn reconnect(&mut self, client: &mut Client) {
         self.engine.disconnect(client.id, &[]);
         let old = std::mem::replace(client, Client::connect(self.engine));
-        old.unsettled.into_values().for_each(|delivery| self.conclude(delivery, Outcome::Failed));
+        self.model.abandon(&Vec::from_iter(old.unsettled.into_values()), self.now_ms());
     }
 
     fn empty_queue(&mut self) {

@@ -8,6 +8,7 @@
 mod check;
 mod clients;
 mod disk;
+mod inspect;
 mod model;
 mod world;
 

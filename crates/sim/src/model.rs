@@ -68,6 +68,7 @@ pub struct Queued {
     pub is_durable: bool,
     expires_ms: Option<u64>,
     pub failures: u32,
+    excused: u32,
     pub is_held: bool,
 }
 
@@ -142,6 +143,7 @@ impl Model {
                 .min()
                 .map(|ms| now_ms + ms),
             failures: 0,
+            excused: 0,
             is_held: false,
         };
         let messages = &mut self.queue(name).messages;
@@ -151,11 +153,35 @@ impl Model {
 
     pub fn fail(&mut self, name: &'static str, arrival: u64, now_ms: u64) {
         match self.queue(name).find(arrival) {
-            Some(message) if settings(name).failures_max.is_some_and(|max| message.failures >= max) => {
+            Some(message)
+                if settings(name)
+                    .failures_max
+                    .is_some_and(|max| message.failures - message.excused >= max) =>
+            {
                 self.kill(name, arrival, now_ms)
             }
             Some(message) => (message.failures, message.is_held) = (message.failures + 1, false),
             None => {}
+        }
+    }
+
+    /// Messages of one queue and tier that are lost together spend none of their limit.
+    pub fn abandon(&mut self, deliveries: &[(&'static str, u64)], now_ms: u64) {
+        let held: Vec<_> = deliveries
+            .iter()
+            .filter_map(|&(name, arrival)| {
+                Some(((name, self.queue(name).find(arrival)?.is_durable), arrival))
+            })
+            .collect();
+        for &(batch @ (name, _), arrival) in &held {
+            let has_company = held.iter().filter(|(other, _)| *other == batch).count() > 1;
+            if has_company && settings(name).failures_max.is_some() {
+                let message = self.queue(name).find(arrival).expect("just found");
+                (message.failures, message.excused) = (message.failures + 1, message.excused + 1);
+                message.is_held = false;
+            } else {
+                self.fail(name, arrival, now_ms);
+            }
         }
     }
 

@@ -101,11 +101,8 @@ impl World {
     }
 
     fn open(&mut self) -> (Engine, JournalWriter) {
-        let config = Config {
-            retention: Retention { keep_ms: 500, ..Default::default() },
-            hosts: Vec::new(),
-            read_properties: |_, _| {},
-        };
+        let config =
+            Config { retention: Retention { keep_ms: 500, ..Default::default() }, ..Config::default() };
         let disk = Arc::new(self.disk.clone());
         Engine::open(disk, self.limits, &config, self.now, self.rng.u32(..))
             .unwrap_or_else(|error| panic!("{error}"))
@@ -207,7 +204,7 @@ impl World {
     fn take_turn_with_errand(&mut self, life: &mut Life) {
         let mut errand = life.errand.take();
         if let Some(errand) = &mut errand {
-            assert!(errand.load(life.engine.store().files()), "{FAULT}");
+            assert!(errand.run(life.engine.store().files()), "{FAULT}");
         }
         self.take_turn(life, |actors, _| {
             errand.into_iter().for_each(|errand| actors.engine.finish_errand(errand));
@@ -277,7 +274,7 @@ fn finish_sweeps(engine: &mut Engine) {
         }
         engine.sweep();
         if let Some(mut errand) = engine.next_errand() {
-            assert!(errand.load(engine.store().files()));
+            assert!(errand.run(engine.store().files()));
             engine.finish_errand(errand);
         }
     }

@@ -1,111 +1,67 @@
-//! What the engine reports of its messages, on a disk without faults.
+//! What the engine reports of its messages.
 
-use std::sync::Arc;
+mod rig;
 
 use plaitmq_engine::{
-    Config, DEFAULT_HOST, DropReason, Engine, HostId, Now, Outcome, Partition, QueueId, QueueSettings,
-    Retention, State,
+    Config, DropReason, Inlet, Outcome, Partition, QueueSettings, Reason, Retention, Standing, StreamSettings,
 };
-use plaitmq_message::{Attribute, Attributes, Format, Message};
-use plaitmq_sim::SimDisk;
-use plaitmq_store::{JournalWriter, Limits};
-
-const ALL_STATES: [State; 6] = [
-    State::Visible,
-    State::Send,
-    State::Receive,
-    State::Ordered,
-    State::Expired,
-    State::RedeliveryCountExceeded,
-];
-
-fn open(retention: Retention) -> (Engine, JournalWriter, HostId) {
-    let disk = Arc::new(SimDisk::new(0, |_| false));
-    let config = Config { retention, hosts: Vec::new(), read_properties: |_, _| {} };
-    let (engine, writer) =
-        Engine::open(disk.clone(), Limits::for_disk(&*disk), &config, Now::default(), 1).unwrap();
-    let host = engine.find_host(DEFAULT_HOST).unwrap();
-    (engine, writer, host)
-}
-
-fn send(engine: &mut Engine, queue: QueueId, attribute: Option<Attribute<'_>>) {
-    let mut encoded = Vec::new();
-    attribute.inspect(|attribute| attribute.append_to(&mut encoded));
-    let message = Message {
-        is_durable: true,
-        attributes: Attributes::new(&encoded),
-        ..Message::new(Format::Amqp, &[], b"body")
-    };
-    engine.send(queue, &message).unwrap();
-}
-
-fn pass_a_second(engine: &mut Engine) {
-    engine.end_turn().for_each(drop);
-    engine.set_time(Now { wall_ms: 1000, steady_ms: 1000 });
-    engine.tick();
-    engine.sweep();
-    engine.end_turn().for_each(drop);
-}
-
-fn states(engine: &mut Engine, queue: QueueId) -> Vec<Vec<State>> {
-    let listed = engine.list(queue, usize::MAX);
-    listed
-        .iter()
-        .map(|message| ALL_STATES.into_iter().filter(|state| message.states.contains(*state)).collect())
-        .collect()
-}
+use plaitmq_message::{Attribute, Cause};
+use rig::{Rig, durable, with_message};
 
 #[test]
 fn a_message_shows_what_it_waits_for() {
-    use State::{Expired, Ordered, Receive, RedeliveryCountExceeded, Send, Visible};
-    let (mut engine, mut writer, host) = open(Retention::default());
-    let settings = QueueSettings {
-        is_durable: true,
-        failures_max: Some(0),
-        dead_letter_exchange: Some("missing".into()),
-        ..Default::default()
-    };
-    let queue = engine.create_queue(host, "queue", settings);
-    let unit = Some(Attribute::UnitOfOrder("unit"));
-    for attribute in [None, unit.clone(), unit, Some(Attribute::TimeToLiveMs(10))] {
-        send(&mut engine, queue, attribute);
-    }
-    assert_eq!(states(&mut engine, queue), [vec![Send], vec![Send, Ordered], vec![Ordered], vec![Send]]);
+    use Standing::{Behind, Held, Parked, Ready, Unsynced};
+    let mut rig = Rig::new();
+    let dead_letter_exchange = Some("missing".into());
+    let queue = rig.queue(QueueSettings { failures_max: Some(0), dead_letter_exchange, ..durable() });
+    rig.send(queue, 0, &[]);
+    rig.send(queue, 1, &[Attribute::UnitOfOrder("unit")]);
+    rig.send(queue, 2, &[Attribute::UnitOfOrder("unit")]);
+    rig.send(queue, 3, &[Attribute::TimeToLiveMs(10)]);
+    assert_eq!(rig.standings(queue), [Unsynced, Unsynced, Unsynced, Unsynced]);
 
-    engine.flush(&mut writer, None).unwrap();
-    let client = engine.connect();
-    let channel = engine.open_channel(client);
-    assert!(engine.get(channel, queue, false));
-    assert_eq!(
-        states(&mut engine, queue),
-        [vec![Receive], vec![Visible, Ordered], vec![Ordered], vec![Visible]]
-    );
+    rig.sync();
+    let client = rig.engine.connect(Default::default());
+    let channel = rig.engine.open_channel(client);
+    assert!(rig.engine.get(channel, queue, false));
+    let behind = Behind { head: Some(rig.list(queue)[1].1.spot.id()), holder: None };
+    let standings = rig.standings(queue);
+    assert!(matches!(standings[0], Held { client: holder, transaction: None, .. } if holder == Some(client)));
+    assert_eq!(standings[1..], [Ready, behind.clone(), Ready]);
 
-    engine.settle(channel, .., Outcome::Failed);
-    pass_a_second(&mut engine);
+    rig.engine.settle(channel, .., &Outcome::Returned);
+    rig.pass(1000);
+    let dead = |cause, since_ms| Parked { reason: Reason::Dead(cause), since_ms, is_on_its_way: false };
     assert_eq!(
-        states(&mut engine, queue),
-        [vec![Visible, Ordered], vec![Ordered], vec![RedeliveryCountExceeded], vec![Expired]]
+        rig.standings(queue),
+        [Ready, behind, dead(Cause::DeliveryLimit, 0), dead(Cause::Expired, 1000)]
     );
-    let info = engine.queue(queue);
-    assert_eq!((info.waiting, info.held, info.parked, info.enqueued, info.dequeued), (2, 0, 2, 4, 2));
+    let counts = rig.engine.counts(&rig.site(queue));
+    assert_eq!(
+        (counts.waiting(), counts.held, counts.parked, counts.enqueued, counts.dequeued),
+        (2, 0, 2, 4, 2)
+    );
 }
 
 #[test]
 fn each_drop_is_counted_by_its_reason() {
-    let (mut engine, _, host) = open(Retention { age_ms_max: Some(10), ..Retention::default() });
-    let queue =
-        engine.create_queue(host, "queue", QueueSettings { length_max: Some(3), ..Default::default() });
-    for attribute in [None, None, None, Some(Attribute::TimeToLiveMs(10))] {
-        send(&mut engine, queue, attribute);
-    }
-    let message = Message::new(Format::RocketMq, &[], b"body");
-    engine.publish(engine.find_exchange(host, "amq.direct").unwrap(), &message).unwrap();
-    let partition = Partition { stream: engine.create_stream(host, "stream", 1), index: 0 };
-    engine.append(partition, &[message; 7]).unwrap();
-    engine.commit_offset("group", partition, 3);
-    pass_a_second(&mut engine);
-    engine.purge_queue(queue);
+    let retention = Retention { age_ms_max: Some(10), ..Retention::default() };
+    let mut rig = Rig::with(Config { retention, ..Config::default() });
+    let queue = rig.queue(QueueSettings { length_max: Some(3), ..Default::default() });
+    (0..3).for_each(|number| rig.send(queue, number, &[]));
+    rig.send(queue, 3, &[Attribute::TimeToLiveMs(10)]);
+    let Rig { engine, host, .. } = &mut rig;
+    let exchange = engine.find_exchange(*host, "amq.direct").unwrap();
+    let stream = engine.set_stream(*host, "stream", StreamSettings::new(1, false));
+    let partition = Partition { stream, index: 0 };
+    with_message(4, &[], |message| {
+        engine.publish(Inlet::Exchange(exchange), &message).unwrap();
+        engine.publish_all(&[(Inlet::Partition(partition), message); 7]).unwrap();
+    });
+    let client = engine.connect(Default::default());
+    engine.commit_offset(client, "group", partition, 3);
+    rig.pass(1000);
+    rig.engine.purge_queue(queue);
 
     let expected = [
         (DropReason::LengthLimit, 1),
@@ -115,5 +71,5 @@ fn each_drop_is_counted_by_its_reason() {
         (DropReason::Retention, 3),
         (DropReason::ForcedSkip, 4),
     ];
-    assert_eq!(expected.map(|(reason, _)| (reason, engine.drops(reason))), expected);
+    assert_eq!(expected.map(|(reason, _)| (reason, rig.engine.drops(reason))), expected);
 }
