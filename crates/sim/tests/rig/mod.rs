@@ -11,6 +11,8 @@ use plaitmq_message::{Attribute, Attributes, Format, Message, Name, Reader, Read
 use plaitmq_sim::SimDisk;
 use plaitmq_store::{JournalWriter, Limits};
 
+pub const NOTHING: Vec<i64> = Vec::new();
+
 pub struct Rig {
     pub engine: Engine,
     pub host: HostId,
