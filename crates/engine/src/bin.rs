@@ -338,7 +338,7 @@ impl Engine {
         match (spot, queue, stream) {
             (Spot::Queued(rank), Some(id), _) => {
                 if let Some(item) = heaps.find_map(|heap| heap.messages.remove(store, rank)) {
-                    self.queues.get_mut(&id).expect("just found").messages.add(store, rank, item);
+                    self.queues.get_mut(&id).expect("just found").messages.add_back(store, rank, item);
                     self.mark_dirty(id);
                 }
             }

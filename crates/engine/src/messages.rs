@@ -125,6 +125,17 @@ impl Messages {
         self.restore(store, rank, entry);
     }
 
+    /// Like [`Messages::add`], for one that may be older than the head of its unit.
+    pub fn add_back(&mut self, store: &mut Store, rank: Rank, item: Item) {
+        let head = item.entry.unit.and_then(|unit| self.units.head(store, unit));
+        self.add(store, rank, item);
+        if let Some(head) = head.filter(|head| rank.position() < head.position())
+            && self.ready.get(store, head).is_some()
+        {
+            self.put_back(store, head, |_| {});
+        }
+    }
+
     /// Takes the first message that a channel may have. Follow up with [`Messages::hold`].
     #[inline]
     pub fn take_first(&mut self, store: &mut Store, channel: ChannelId) -> Option<(Rank, Entry)> {
@@ -191,7 +202,7 @@ impl Messages {
             self.held.insert(rank, held);
         }
         for rank in waiting {
-            old.remove(store, rank).into_iter().for_each(|item| self.add(store, rank, item));
+            old.remove(store, rank).into_iter().for_each(|item| self.add_back(store, rank, item));
         }
         old
     }

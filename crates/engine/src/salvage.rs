@@ -119,7 +119,7 @@ impl Audit {
                 {
                     let mut item = source.item(id, rank).expect("just seen");
                     move_entry(&mut item.entry, location, false);
-                    copy.queues.get_mut(&id).expect("just compared").messages.add(
+                    copy.queues.get_mut(&id).expect("just compared").messages.add_back(
                         &mut copy.store,
                         rank,
                         item,
