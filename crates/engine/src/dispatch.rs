@@ -233,7 +233,8 @@ impl Engine {
         }
         let queue = self.queues.get_mut(&id).expect("the queue exists");
         let held = Held { entry, channel: channel_id, since_ms: self.now.wall_ms };
-        let starts_group = queue.messages.hold(&mut self.store, rank, held, consumer_id.is_some());
+        let may_stick = consumer_id.is_some() && !has_expired && !must_wait;
+        let starts_group = queue.messages.hold(&mut self.store, rank, held, may_stick);
         if has_expired {
             self.kill(id, rank, &entry, Cause::Expired, &[]);
             return false;

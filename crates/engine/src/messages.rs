@@ -167,7 +167,7 @@ impl Messages {
         let Some(unit) = held.entry.unit else { return false };
         let is_grouped = held.entry.is(Flags::GROUPED);
         let was_stuck =
-            self.units.hold(unit, held.channel, may_stick && is_grouped && !held.entry.is(Flags::ENDS_GROUP));
+            self.units.hold(unit, held.channel, may_stick && is_grouped, held.entry.is(Flags::ENDS_GROUP));
         self.units.advance(store, unit, rank, &self.held);
         is_grouped && !was_stuck
     }

@@ -100,11 +100,12 @@ impl Units {
     }
 
     /// Says whether the unit stuck to its channel before.
-    pub fn hold(&mut self, unit: Unit, channel: ChannelId, sticks: bool) -> bool {
+    pub fn hold(&mut self, unit: Unit, channel: ChannelId, sticks: bool, is_last: bool) -> bool {
         let holder =
             self.holders.entry(unit).or_insert(Holder { channel, held: 0, is_stuck: false, next: None });
         holder.held += 1;
-        mem::replace(&mut holder.is_stuck, sticks)
+        let is_stuck = (sticks || holder.is_stuck) && !is_last;
+        mem::replace(&mut holder.is_stuck, is_stuck)
     }
 
     pub fn release(&mut self, unit: Unit) {

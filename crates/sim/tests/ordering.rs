@@ -93,6 +93,18 @@ fn a_group_moves_when_its_consumer_goes() {
 }
 
 #[test]
+fn the_first_delivery_of_a_group_is_flagged_though_an_earlier_one_expired() {
+    let mut rig = Rig::new();
+    let queue = rig.queue(durable());
+    rig.send(queue, 0, &[GROUP, Attribute::TimeToLiveMs(10)]);
+    rig.send(queue, 1, &[GROUP]);
+    rig.rest();
+    rig.engine.set_time(plaitmq_engine::Now { wall_ms: 20, steady_ms: 20 });
+    let taker = rig.consume(queue, prefetch(10));
+    assert!(matches!(&rig.deliveries(taker)[..], [delivery] if delivery.starts_group));
+}
+
+#[test]
 fn an_undone_deletion_is_the_head_of_its_unit_again() {
     let mut rig = Rig::new();
     let queue = rig.queue(durable());
