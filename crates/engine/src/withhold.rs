@@ -103,9 +103,13 @@ impl Engine {
         let is_refused = was_routed && route.is_empty();
         self.count_published(inlet, &message);
         self.place(route, Some(stored.handle), &message);
-        for (rest, due_ms) in
-            schedule.iter().flat_map(|schedule| schedule.rest(self.now.wall_ms)).collect::<Vec<_>>()
-        {
+        let rests = Vec::from_iter(schedule.iter().flat_map(|schedule| schedule.rest(self.now.wall_ms)));
+        // What stays parked must have no schedule, or each retry would start the rest again.
+        let is_split = is_refused && !rests.is_empty();
+        if is_split {
+            self.withhold(inlet, Some(stored.handle), &message, self.now.wall_ms);
+        }
+        for (rest, due_ms) in rests {
             let attributes = stored
                 .message
                 .attributes
@@ -117,6 +121,6 @@ impl Engine {
                 due_ms,
             );
         }
-        !is_refused
+        !is_refused || is_split
     }
 }
