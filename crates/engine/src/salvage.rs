@@ -22,6 +22,12 @@ impl Audit {
         let (mut copy, recovery) = Engine::replay(target, limits, Now::default(), None)?;
         let mut writer = recovery.finish(&mut copy.store)?;
         self.copy_definitions(&mut copy);
+        // Prepared transactions take these again in the copy. Until then they are like any others.
+        for messages in self.engine.queues.values_mut().map(|queue| &mut queue.messages) {
+            for rank in Vec::from_iter(messages.held.keys().copied()) {
+                messages.put_back(&mut self.engine.store, rank, |_| {});
+            }
+        }
         for part in self.engine.store.journal_parts() {
             for (_, record) in self.engine.store.salvage(part)? {
                 if let Some(Fact::Enqueued(enqueued)) = record.try_decode() {
