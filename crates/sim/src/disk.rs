@@ -146,6 +146,18 @@ impl SimDisk {
         (state.calls_left, state.failures_per_thousand) = (calls_left, failures_per_thousand);
     }
 
+    /// For looking at the engine, which must not be what ends its life.
+    pub(crate) fn without_faults<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (calls_left, failures_per_thousand) = {
+            let state = self.0.lock();
+            (state.calls_left, state.failures_per_thousand)
+        };
+        self.set_faults(u64::MAX, 0);
+        let outcome = work();
+        self.set_faults(calls_left, failures_per_thousand);
+        outcome
+    }
+
     pub fn is_dead(&self) -> bool {
         self.0.lock().calls_left == 0
     }

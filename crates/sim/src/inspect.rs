@@ -63,14 +63,16 @@ fn check_graves(engine: &Engine, page: &Page, site: &Site) {
     for (grave, is_parked) in engine.graves(site) {
         *counted.entry((grave.id(), is_parked)).or_insert(0) += grave.count;
     }
-    // With consumers, the inbox leaves out what has expired into a queue.
-    if engine.counts(site).consumers > 0 {
+    // The inbox leaves out what applications use as timers.
+    let settings = engine.site_queue(site).map(|id| engine.queue_settings(id));
+    let is_timer = settings.is_some_and(|settings| settings.time_to_live_ms.is_some());
+    if is_timer || engine.counts(site).consumers > 0 {
         listed.retain(|key @ (_, is_parked), _| *is_parked || counted.contains_key(key));
     }
     assert_eq!(counted, listed, "the dead letters of {site}");
 }
 
-/// Only the oldest message of a unit may be ready for anyone.
+/// Only the oldest message of a unit may be ready for anyone, and only one client may hold any.
 fn check_units(page: &Page, site: &Site) {
     let mut members: Vec<_> = page
         .messages()
@@ -81,5 +83,11 @@ fn check_units(page: &Page, site: &Site) {
     for unit in members.chunk_by(|(a, _), (b, _)| a == b) {
         let early = unit[1..].iter().find(|(_, listed)| listed.standing == Standing::Ready);
         assert!(early.is_none(), "in {site}, {early:?} is ready before {:?}", unit[0]);
+        let mut holders = unit.iter().filter_map(|(_, listed)| match listed.standing {
+            Standing::Held { client, .. } => client,
+            _ => None,
+        });
+        let first = holders.next();
+        assert!(holders.all(|client| Some(client) == first), "in {site}, two clients hold {unit:?}");
     }
 }

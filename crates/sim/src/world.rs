@@ -4,33 +4,32 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use fastrand::Rng;
-use plaitmq_engine::{Audit, CommitPoint, Config, Engine, Errand, Now, Retention};
+use plaitmq_engine::{Audit, CommitPoint, Engine, Errand, Now};
 use plaitmq_store::{Batch, Chore, Error, JournalWriter, Limits};
 
-use crate::check::Contents;
-use crate::clients::{self, Actors, Client, Memory};
 use crate::disk::FAULT;
-use crate::model::Model;
+use crate::scenario::{Memory, Scenario, Turn};
 use crate::{CRASHES_PER_SEED, SimDisk, panic_text};
 
 const AMPLE_BYTES: u64 = 1 << 30;
+/// More than this is a busy loop.
+const SWEEPS_MAX: u32 = 1000;
 
-pub struct World {
+pub struct World<S: Scenario> {
     rng: Rng,
     disk: SimDisk,
     limits: Limits,
     now: Now,
     memory: Memory,
-    /// The model after each turn that a crash may go back to, with the journal's end then.
-    history: Vec<(CommitPoint, Model)>,
+    /// The state after each turn that a crash may go back to, with the journal's end then.
+    history: Vec<(CommitPoint, S::State)>,
 }
 
 /// What a crash destroys.
-struct Life {
+struct Life<S> {
     engine: Engine,
     writer: JournalWriter,
-    model: Model,
-    client: Client,
+    scenario: S,
     /// Work that other threads have taken, and whether they have done it.
     batch: Option<(Batch, bool)>,
     chore: Option<(Chore, bool)>,
@@ -54,7 +53,7 @@ fn until_crash<T>(work: impl FnOnce() -> T) -> Option<T> {
     }
 }
 
-impl World {
+impl<S: Scenario> World<S> {
     /// The limits are tiny, so that a few hundred messages page, spill, roll and compact.
     pub fn new(seed: u64, skips_sync: fn(&str) -> bool) -> Self {
         let mut rng = Rng::with_seed(seed);
@@ -82,8 +81,18 @@ impl World {
         }
         let mut life = self.recover();
         self.check_disk_use(&mut life);
-        let audit = Audit::run(Arc::new(self.disk.clone()), self.limits).expect("the store opens");
+        self.check_salvage(&mut life);
+    }
+
+    /// An undamaged store passes a check, and a repair of it changes nothing.
+    fn check_salvage(&mut self, life: &mut Life<S>) {
+        let mut audit = Audit::run(Arc::new(self.disk.clone()), self.limits).expect("the store opens");
         assert!(audit.is_clean(), "a check finds {:?}", audit.damage);
+        self.disk = SimDisk::new(self.rng.u64(..), |_| false);
+        audit.salvage(Arc::new(self.disk.clone()), self.limits, self.rng.u32(..)).expect("the disk works");
+        let (mut copy, _) = self.open();
+        assert_eq!(copy.unreferenced_bytes(), 0, "a salvage has leaked records");
+        S::check_salvage(&mut life.engine, &mut copy);
     }
 
     /// A kill leaves the system's cache, which a later power loss may still take.
@@ -101,14 +110,12 @@ impl World {
     }
 
     fn open(&mut self) -> (Engine, JournalWriter) {
-        let config =
-            Config { retention: Retention { keep_ms: 500, ..Default::default() }, ..Config::default() };
         let disk = Arc::new(self.disk.clone());
-        Engine::open(disk, self.limits, &config, self.now, self.rng.u32(..))
+        Engine::open(disk, self.limits, &S::config(), self.now, self.rng.u32(..))
             .unwrap_or_else(|error| panic!("{error}"))
     }
 
-    fn recover(&mut self) -> Life {
+    fn recover(&mut self) -> Life<S> {
         while self.rng.u32(..3) == 0 {
             self.disk.set_faults(self.rng.u64(1..60), 10);
             until_crash(|| self.open());
@@ -116,35 +123,20 @@ impl World {
         }
         self.disk.set_faults(u64::MAX, 0);
         let (mut engine, writer) = self.open();
-        clients::define(&mut engine);
-        finish_sweeps(&mut engine);
-        let actual = Contents::of_engine(&mut engine);
-
-        self.history.iter_mut().for_each(|(_, model)| model.restart());
-        let caught_up = |model: &Model| {
-            let mut model = model.clone();
-            model.catch_up(self.now.wall_ms);
-            model
-        };
-        let oldest = Contents::of_model(&caught_up(&self.history[0].1), &actual);
-        self.history.retain(|(_, model)| Contents::of_model(&caught_up(model), &actual) == actual);
-        let (_, model) =
-            self.history.last().unwrap_or_else(|| panic!("recovered {actual:?}\nbut confirmed {oldest:?}"));
-        let model = caught_up(model);
+        let mut states = self.history.drain(..).map(|(_, state)| state).collect();
+        let mut scenario = S::recover(&mut engine, &mut states);
         // What recovery itself has done is not durable yet.
-        let end = engine.store().appended();
-        self.history.iter_mut().for_each(|(point, _)| *point = CommitPoint::default());
-        self.history.push((end, model.clone()));
+        self.history.extend(states.into_iter().map(|state| (CommitPoint::default(), state)));
+        self.history.push((engine.store().appended(), scenario.state(&mut engine)));
         self.memory.pending.clear();
-        let client = Client::connect(&mut engine);
-        Life { engine, writer, model, client, batch: None, chore: None, errand: None }
+        Life { engine, writer, scenario, batch: None, chore: None, errand: None }
     }
 
-    fn live(&mut self, life: &mut Life) {
+    fn live(&mut self, life: &mut Life<S>) {
         let thirst = self.rng.u32(10..90);
-        for _ in 0..self.rng.u32(..600) {
+        for _ in 0..self.rng.u32(..S::STEPS_MAX) {
             match self.rng.u32(..100) {
-                0..40 => self.take_turn(life, |actors, client| actors.act(client, thirst)),
+                0..40 => self.take_turn(life, |scenario, turn| scenario.act(turn, thirst)),
                 40..45 => self.tick(life),
                 45..70 => self.write_journal(life),
                 70..95 => run_chore(life),
@@ -160,60 +152,53 @@ impl World {
         self.disk.set_faults(u64::MAX, 0);
         self.disk.set_free_bytes(AMPLE_BYTES);
         life.engine.store().set_free_bytes(AMPLE_BYTES);
+        let mut sweeps = 0..SWEEPS_MAX;
         while life.engine.needs_sweep() || life.errand.is_some() {
+            sweeps.next().expect("the engine comes to rest");
             self.take_turn_with_errand(life);
         }
-        let actual = Contents::of_engine(&mut life.engine);
-        assert_eq!(actual, Contents::of_model(&life.model, &actual), "without any crash");
+        life.scenario.check_at_rest(&mut life.engine);
+        // A crash would hide a leak of transient records. A chore has some bookkeeping with it.
+        if life.chore.is_none() {
+            assert_eq!(life.engine.unreferenced_bytes(), 0, "records have leaked without any crash");
+        }
     }
 
-    /// Ends turns until nothing more happens, since each delivery may free another.
-    fn take_turn(&mut self, life: &mut Life, act: impl FnOnce(&mut Actors<'_>, &mut Client)) {
-        let mut actors = Actors {
-            engine: &mut life.engine,
-            model: &mut life.model,
-            memory: &mut self.memory,
-            rng: &mut self.rng,
-        };
-        act(&mut actors, &mut life.client);
-        loop {
-            actors.model.catch_up(self.now.wall_ms);
-            let has_events = actors.engine.end_turn().count() > 0;
-            actors.receive(&mut life.client, None);
-            if !has_events {
-                break;
-            }
-        }
-        self.history.push((life.engine.store().appended(), life.model.clone()));
+    fn take_turn(&mut self, life: &mut Life<S>, act: impl FnOnce(&mut S, Turn<'_>)) {
+        let Life { engine, scenario, .. } = life;
+        act(scenario, Turn { engine, memory: &mut self.memory, rng: &mut self.rng });
+        scenario.end_turn(Turn { engine, memory: &mut self.memory, rng: &mut self.rng });
+        let state = self.disk.without_faults(|| scenario.state(engine));
+        self.history.push((engine.store().appended(), state));
         self.tell_clients(life.engine.store().committed());
     }
 
-    fn tick(&mut self, life: &mut Life) {
+    fn tick(&mut self, life: &mut Life<S>) {
         self.advance_clock();
         let now = self.now;
-        self.take_turn(life, |actors, _| {
-            let free_bytes = actors.engine.store().files().free_bytes().expect("measurable");
-            actors.engine.store().set_free_bytes(free_bytes);
-            actors.engine.set_time(now);
-            actors.engine.tick();
-            (0..4).for_each(|_| actors.engine.sweep());
+        self.take_turn(life, |_, Turn { engine, .. }| {
+            let free_bytes = engine.store().files().free_bytes().expect("measurable");
+            engine.store().set_free_bytes(free_bytes);
+            engine.set_time(now);
+            engine.tick();
+            (0..4).for_each(|_| engine.sweep());
         });
     }
 
     /// A read that fails leaves a message parked, which the model does not know of.
-    fn take_turn_with_errand(&mut self, life: &mut Life) {
+    fn take_turn_with_errand(&mut self, life: &mut Life<S>) {
         let mut errand = life.errand.take();
         if let Some(errand) = &mut errand {
             assert!(errand.run(life.engine.store().files()), "{FAULT}");
         }
-        self.take_turn(life, |actors, _| {
-            errand.into_iter().for_each(|errand| actors.engine.finish_errand(errand));
-            actors.engine.sweep();
+        self.take_turn(life, |_, Turn { engine, .. }| {
+            errand.into_iter().for_each(|errand| engine.finish_errand(errand));
+            engine.sweep();
         });
         life.errand = life.engine.next_errand();
     }
 
-    fn write_journal(&mut self, life: &mut Life) {
+    fn write_journal(&mut self, life: &mut Life<S>) {
         life.batch = match life.batch.take() {
             None => life.engine.store().take_batch().map(|batch| (batch, false)),
             Some((batch, false)) => {
@@ -230,7 +215,7 @@ impl World {
     /// From now on, no crash may go back behind this point.
     fn tell_clients(&mut self, committed: CommitPoint) {
         let is_known =
-            |(point, _): &(CommitPoint, Model)| *point <= committed && *point != CommitPoint::default();
+            |(point, _): &(CommitPoint, S::State)| *point <= committed && *point != CommitPoint::default();
         if let Some(known) = self.history.iter().rposition(is_known) {
             self.history.drain(..known);
         }
@@ -239,7 +224,7 @@ impl World {
     }
 
     /// Left alone, the store gives back all that nothing refers to.
-    fn check_disk_use(&mut self, life: &mut Life) {
+    fn check_disk_use(&mut self, life: &mut Life<S>) {
         for _ in 0..3 {
             self.now.steady_ms += self.limits.checkpoint_interval_ms;
             life.engine.set_time(self.now);
@@ -251,7 +236,7 @@ impl World {
     }
 }
 
-fn run_chore(life: &mut Life) {
+fn run_chore<S>(life: &mut Life<S>) {
     life.chore = match life.chore.take() {
         None => life.engine.next_chore().map(|chore| (chore, false)),
         Some((mut chore, false)) if chore.awaits() <= life.engine.store().committed() => {
@@ -264,18 +249,4 @@ fn run_chore(life: &mut Life) {
         }
         waiting => waiting,
     };
-}
-
-fn finish_sweeps(engine: &mut Engine) {
-    loop {
-        engine.end_turn().for_each(drop);
-        if !engine.needs_sweep() {
-            return;
-        }
-        engine.sweep();
-        if let Some(mut errand) = engine.next_errand() {
-            assert!(errand.run(engine.store().files()));
-            engine.finish_errand(errand);
-        }
-    }
 }

@@ -1,15 +1,23 @@
-use plaitmq_sim::{CRASHES_PER_SEED, simulate};
+use plaitmq_sim::{CRASHES_PER_SEED, simulate, simulate_everything};
 
 /// `SEEDS=17..18` repeats a failure, and `SEEDS=0..10000` makes a long run.
-#[test]
-fn engine_and_store_agree_with_the_model_through_any_crash() {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..300".into());
+fn for_each_seed(usual: &str, run: fn(u64) -> Result<(), String>) {
+    let seeds = std::env::var("SEEDS").unwrap_or(usual.into());
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range");
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
-    for seed in seeds.clone() {
-        simulate(seed, |_| false).unwrap_or_else(|failure| panic!("{failure}"));
-    }
+    let failures: Vec<_> = seeds.clone().filter_map(|seed| run(seed).err()).take(5).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
     println!("survived {} crashes", seeds.count() as u64 * CRASHES_PER_SEED);
+}
+
+#[test]
+fn engine_and_store_agree_with_the_model_through_any_crash() {
+    for_each_seed("0..300", |seed| simulate(seed, |_| false));
+}
+
+#[test]
+fn engine_and_store_account_for_every_message_through_any_crash() {
+    for_each_seed("0..30", simulate_everything);
 }
 
 fn is_caught(skips_sync: fn(&str) -> bool) -> bool {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use plaitmq_engine::{DELAYED_SITE, Engine, Event, Filter, Partition, Read, SiteKind, Spot};
-use plaitmq_message::Stored;
 
+use super::model::{GROUPS, Model, PARTITIONS, QUEUES, is_ordered};
+use crate::body::number;
 use crate::inspect::{checked_page, host, site};
-use crate::model::{self, GROUPS, Model, PARTITIONS, QUEUES, is_ordered};
 
 pub const STREAM: &str = "stream";
 
@@ -19,13 +19,6 @@ pub struct Contents {
     /// The first offset that is kept, and the messages from there on.
     partitions: [(u64, Vec<u64>); PARTITIONS],
     offsets: BTreeMap<(&'static str, usize), u64>,
-}
-
-pub fn number(stored: &Stored<'_>) -> u64 {
-    let number =
-        u64::from_be_bytes(*stored.message.body.first_chunk().expect("a body begins with its number"));
-    assert_eq!(stored.message.body, model::body(number), "the body of message {number}");
-    number
 }
 
 pub fn partition(engine: &Engine, index: usize) -> Partition {

@@ -53,12 +53,6 @@ pub struct Sent {
     pub unit: Option<u8>,
 }
 
-pub fn body(number: u64) -> Vec<u8> {
-    let mut rng = fastrand::Rng::with_seed(number);
-    let length = if rng.u8(..) == 0 { rng.usize(..6000) } else { rng.usize(..150) };
-    number.to_be_bytes().into_iter().chain(std::iter::repeat_with(|| rng.u8(..)).take(length)).collect()
-}
-
 #[derive(Clone, Copy, Debug)]
 pub struct Queued {
     pub sent: Sent,

@@ -1,32 +1,25 @@
 //! Random clients. Each thing they do is done to the engine and to the model.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use fastrand::Rng;
 use plaitmq_engine::{
-    ChannelId, ClientId, CommitPoint, ConsumerId, ConsumerOptions, Destination, Engine, Event, ExchangeKind,
+    ChannelId, ClientId, ConsumerId, ConsumerOptions, Destination, Engine, Event, ExchangeKind,
     ExchangeSettings, Inlet, Outcome, QueueId, Refused, StreamSettings,
 };
 use plaitmq_message::{Attribute, Attributes, Format, Message};
 
-use crate::check::{self, STREAM};
+use super::check::{self, STREAM};
+use super::model::{self, GROUPS, LATER, Model, PARTITIONS, QUEUES, Sent, is_ordered};
+use crate::body::{body, number};
 use crate::inspect::host;
-use crate::model::{self, GROUPS, LATER, Model, PARTITIONS, QUEUES, Sent, is_ordered};
+use crate::scenario::Memory;
 
 const DIRECT: &str = "direct";
 const DELAYING: &str = "delaying";
 /// Each ordered queue is bound under its own name, and under this.
 const EVERYONE: &str = "everyone";
-
-/// What clients have been told, and will remember through a crash.
-#[derive(Default)]
-pub struct Memory {
-    pub last_number: u64,
-    /// Each delivery of a durable message, and what had to be committed before it left.
-    pub pending: Vec<(CommitPoint, &'static str, u64)>,
-    pub seen: BTreeSet<(&'static str, u64)>,
-}
 
 /// One connection with one channel, so that its events are in the order of dispatch.
 pub struct Client {
@@ -132,7 +125,7 @@ impl Actors<'_> {
             let Event::Delivery(delivery) = event else { continue };
             let (name, is_auto_ack) =
                 delivery.consumer.map(|id| client.consumers[&id]).or(getting).expect("asked for");
-            let (number, queue) = (check::number(&delivery.stored()), self.model.queue(name));
+            let (number, queue) = (number(&delivery.stored()), self.model.queue(name));
             let is_it = |message: &&model::Queued| {
                 (message.sent.number, message.failures) == (number, delivery.failures)
             };
@@ -188,7 +181,7 @@ impl Actors<'_> {
             unit.as_deref().map(Attribute::UnitOfOrder),
         ];
         all.iter().flatten().for_each(|attribute| attribute.append_to(&mut attributes));
-        Publish { sent, exchange, key, delay_ms, attributes, body: model::body(sent.number) }
+        Publish { sent, exchange, key, delay_ms, attributes, body: body(sent.number) }
     }
 
     fn model_publish(&mut self, publish: &Publish) {
