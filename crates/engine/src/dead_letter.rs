@@ -85,11 +85,11 @@ fn reason_to_drop(settings: &QueueSettings, entry: &Entry, cause: Cause) -> Opti
     let has_target = has_exchange || settings.dead_letter_queue.is_some();
     let (is_kept, reason) = match (cause, settings.expiry) {
         (Cause::Operator, _) => return None,
-        (Cause::Expired, Some(expiry)) => (expiry == Expiry::Redirect, DropReason::Expired),
         // A dead letter expires only because it has been retained for long enough.
+        (Cause::Expired, _) if entry.is(Flags::DEAD_LETTER) && !has_exchange => (false, DropReason::Expired),
+        (Cause::Expired, Some(expiry)) => (expiry == Expiry::Redirect, DropReason::Expired),
         (Cause::Expired, None) => {
-            let is_worth_keeping = entry.is(Flags::PERSISTENT) && !entry.is(Flags::DEAD_LETTER);
-            (has_exchange || has_target && is_worth_keeping, DropReason::Expired)
+            (has_exchange || has_target && entry.is(Flags::PERSISTENT), DropReason::Expired)
         }
         (Cause::Rejected, _) => (has_target, DropReason::Rejected),
         (Cause::LengthLimit, _) => (has_target, DropReason::LengthLimit),
