@@ -24,6 +24,21 @@ fn a_schedule_repeats_across_restarts() {
 }
 
 #[test]
+fn a_delay_that_an_operator_has_ended_stays_ended() {
+    let mut rig = Rig::new();
+    let queue = rig.queue(durable());
+    rig.send(queue, 0, &[Attribute::NotBeforeMs(1000)]);
+    rig.send(queue, 1, &[Attribute::Schedule(Schedule::after(1000))]);
+    let site = rig.site(queue);
+    for (_, listed) in rig.list(queue) {
+        rig.engine.release(&site, listed.spot, "operator").unwrap();
+    }
+    let mut rig = rig.restart();
+    let taker = rig.consume(queue, prefetch(10));
+    assert_eq!(rig.receive(taker), [0, 1]);
+}
+
+#[test]
 fn retrying_what_a_full_queue_refused_does_not_multiply_its_repeats() {
     let mut rig = Rig::new();
     let queue = rig.queue(QueueSettings { length_max: Some(1), overflow: Overflow::Refuse, ..durable() });

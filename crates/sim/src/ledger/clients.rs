@@ -50,8 +50,9 @@ impl Client {
 impl Ledger {
     pub(super) fn consume(&mut self, turn: &mut Turn<'_>, index: usize) {
         match turn.rng.u32(..100) {
-            0..35 => self.settle(turn, index),
-            35..50 => self.settle_in_transaction(turn, index),
+            0..30 => self.settle(turn, index),
+            30..45 => self.settle_in_transaction(turn, index),
+            45..50 => self.end_open(turn, index),
             50..72 => self.get(turn, index),
             72..83 => self.subscribe(turn, index),
             83..89 => {

@@ -71,12 +71,13 @@ impl Ledger {
     }
 
     fn release_or_condemn(&mut self, turn: &mut Turn<'_>) {
-        let pages = self.pages.clone();
-        let Some((site, listed, stored)) =
-            any_message(&pages, turn, |listed| listed.standing != Standing::Retained)
-        else {
-            return;
+        let (pages, kind) = (self.pages.clone(), turn.rng.u32(..3));
+        let is_fit = |listed: &Listed| match kind {
+            0 => matches!(listed.standing, Standing::Held { .. }),
+            1 => matches!(listed.standing, Standing::Delayed { .. } | Standing::Scheduled { .. }),
+            _ => true,
         };
+        let Some((site, listed, stored)) = any_message(&pages, turn, is_fit) else { return };
         let outcome = if turn.rng.bool() {
             turn.engine.release(site, listed.spot, "operator")
         } else {

@@ -51,7 +51,7 @@ impl Draft {
                 period_ms: 150,
                 cron: None,
             })),
-            1 => Some(Attribute::NotBeforeMs(engine.now().wall_ms + ms)),
+            1 => Some(Attribute::NotBeforeMs(engine.now().wall_ms + 4 * ms)),
             _ => None,
         };
         let order = match rng.u32(..5) {
@@ -147,7 +147,7 @@ impl Ledger {
     }
 
     /// Only acknowledgements are prepared, as in XA.
-    fn end_open(&mut self, turn: &mut Turn<'_>, index: usize) {
+    pub(super) fn end_open(&mut self, turn: &mut Turn<'_>, index: usize) {
         let Some(Open { id, outcome, sends }) = self.clients[index].transaction.take() else { return };
         let acknowledges = outcome == Outcome::Acknowledged;
         let inquiry = Inquiry { coordinator: "all".into(), after_ms: 200, every_ms: 200 };
