@@ -1,5 +1,6 @@
 //! A connection's consumers of every kind: opening them, and passing each what is meant for it.
 
+use std::collections::hash_map;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -67,6 +68,10 @@ pub(crate) struct Source(Option<(u8, Vec<u8>)>);
 impl Source {
     fn named(kind: u8, name: &str) -> Self {
         Self(Some((kind, nameable(name).into())))
+    }
+
+    fn is_queue(&self) -> bool {
+        matches!(self.0, Some((kind::QUEUE | kind::TEMPORARY_QUEUE, _)))
     }
 
     #[inline]
@@ -362,16 +367,16 @@ impl Consumers {
         else {
             return Ok(());
         };
-        if !queues.contains_key(&queue) {
+        if let hash_map::Entry::Vacant(vacancy) = queues.entry(queue) {
             // A subscription holds only what its selector has let in.
             let options = ConsumerOptions {
-                selector: options.selector.clone().filter(|_| source.0.is_some()),
+                selector: options.selector.clone().filter(|_| source.is_queue()),
                 ..options.clone()
             };
             let consumer = engine
                 .consume(consumer.channel, queue, options)
                 .map_err(|refusal| Class::Jms.because(refusal.to_string()))?;
-            queues.insert(queue, consumer);
+            vacancy.insert(consumer);
             self.sources.insert(consumer, (id, source));
         }
         Ok(())
