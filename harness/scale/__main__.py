@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from harness.process import HarnessError
-from harness.scale import backlog, latency, space
+from harness.scale import backlog, commands, latency, space
 from harness.scale.report import Row, print_tables
 from harness.scale.shapes import Queues, Stream
 
@@ -25,6 +25,7 @@ CASES: dict[str, Callable[[int], Iterator[Row]]] = {
     "latency": latency.latency,
     "fanout": space.fanout,
     "reclaim": space.reclaim,
+    "operator": commands.operations,
 }
 
 

@@ -77,8 +77,17 @@ pub(crate) fn groups(operator: &Operator) -> Result<Vec<DeadLetterGroup>> {
         };
         if let Some(message) = crate::message::list(operator, &choice)?.messages.pop() {
             (group.example, group.error) =
-                (Some(message.summary), message.dead_letter.and_then(|dead_letter| dead_letter.error));
+                (Some(message.summary), message.dead_letter.and_then(|dead_letter| gist(&dead_letter.error?)));
         }
     }
     Ok(groups)
+}
+
+/// An ActiveMQ client puts its whole redelivery policy before the application's exception, if it knows that.
+fn gist(error: &str) -> Option<String> {
+    match error.split_once("}, cause:") {
+        Some((_, "null")) => None,
+        Some((_, cause)) => Some(cause.into()),
+        None => Some(error.into()),
+    }
 }

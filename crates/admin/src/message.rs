@@ -19,6 +19,8 @@ const LIMIT_MAX: usize = 1000;
 const BODY_BYTES: usize = 16 << 10;
 /// A page ends when its bodies have reached this, however they were compressed.
 const PAGE_BYTES_MAX: usize = 16 << 20;
+/// Of names that only the broker's own selectors use.
+const OWN_PREFIX: &str = "JMS_plaitmq_";
 pub(crate) const STEP_MESSAGES: usize = 512;
 const SEARCH_TIME: Duration = Duration::from_millis(100);
 
@@ -120,7 +122,11 @@ pub(crate) fn properties(
 ) -> (Map<String, Value>, Map<String, Value>) {
     let (mut properties, mut headers) = (Map::new(), Map::new());
     readers.visit(message, &mut |name, value| {
-        let map = if let Name::Header(_) = name { &mut properties } else { &mut headers };
+        let map = match &name {
+            Name::Header(_) => &mut properties,
+            Name::Native(name) if name.starts_with(OWN_PREFIX) => return,
+            _ => &mut headers,
+        };
         map.insert(name.as_str().into(), value().to_json());
     });
     (properties, headers)

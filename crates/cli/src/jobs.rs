@@ -244,6 +244,9 @@ fn carry_out(context: &Context, request: &JobRequest) -> Result<()> {
     let is_harmless = request.preview || matches!(request.action, JobAction::Copy | JobAction::Undo);
     if !is_harmless && !context.terminal.is_confirmed {
         let preview = follow(context, &JobRequest { preview: true, rate: None, ..request.clone() })?;
+        if preview.done == 0 && preview.skipped == 0 && preview.status == JobStatus::Done {
+            return context.terminal.report(&preview, "No message matches.");
+        }
         context.terminal.confirm(&format!("{} Go on?", outcome(&preview)))?;
     }
     let job = follow(context, request)?;
