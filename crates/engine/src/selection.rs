@@ -156,8 +156,10 @@ impl Engine {
         loop {
             let rank = messages.units.offer(channel)?;
             let entry = messages.units.blocked.get(store, rank)?;
-            // Its delivery reports a record that is unreadable.
-            let Ok(record) = store.load(entry.location) else { return Some(rank) };
+            // It may not match, and to decline it might break its order. The next dispatch tries again.
+            let record = store.load(entry.location);
+            let record =
+                record.inspect_err(|error| tracing::error!("a message is held back: {error}")).ok()?;
             if self.readers.selects(selector, &stored_message(&record).message, entry.failures.into()) {
                 return Some(rank);
             }

@@ -135,3 +135,17 @@ fn a_group_goes_on_past_a_message_that_its_consumer_does_not_want() {
     rig.leave(others);
     assert_eq!(rig.receive(one), [1]);
 }
+
+#[test]
+fn a_failed_read_does_not_make_the_next_of_a_unit_match() {
+    let (mut rig, queue) = filled(0);
+    (0..2).for_each(|number| rig.send(queue, number, &[Attribute::UnitOfOrder("unit")]));
+    let mut rig = rig.restart();
+    let taker = select(&mut rig, queue, "n = 0", 1);
+    assert_eq!(rig.receive(taker), [0]);
+    rig.disk.set_faults(u64::MAX, 1000);
+    rig.engine.set_prefetch(taker.consumer, None);
+    rig.engine.end_turn().for_each(drop);
+    rig.disk.set_faults(u64::MAX, 0);
+    assert_eq!(rig.receive(taker), NOTHING);
+}
