@@ -1,5 +1,6 @@
 //! A connection's consumers of every kind: opening them, and passing each what is meant for it.
 
+use std::collections::hash_map;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -12,10 +13,10 @@ use plaitmq_message::{Dialect, Readers, Selector};
 
 use crate::advisory::{self, Advisory};
 use crate::browser::Browser;
-use crate::codec::{Destination, EndpointId, LocalId, Writer, decode, decode_lossy, encode, kind};
+use crate::codec::{Destination, EndpointId, LocalId, Writer, decode, decode_lossy, kind};
 use crate::command::{Ack, AckKind, ConsumerInfo};
 use crate::consumer::{Consumer, Link};
-use crate::destination::{RESERVED_PREFIX, Target, invalid};
+use crate::destination::{RESERVED_PREFIX, Target, invalid, nameable};
 use crate::directory::Directory;
 use crate::dispatch::Dispatch;
 use crate::exception::{Class, Result};
@@ -66,7 +67,11 @@ pub(crate) struct Source(Option<(u8, Vec<u8>)>);
 
 impl Source {
     fn named(kind: u8, name: &str) -> Self {
-        Self(Some((kind, encode(name).into())))
+        Self(Some((kind, nameable(name).into())))
+    }
+
+    fn is_queue(&self) -> bool {
+        matches!(self.0, Some((kind::QUEUE | kind::TEMPORARY_QUEUE, _)))
     }
 
     #[inline]
@@ -161,7 +166,12 @@ impl Consumers {
                 }
                 None => subscription.open(turn)?,
             };
-            found.insert(0, (queue, Source(None)));
+            let source = match &topics[..] {
+                // A message of another protocol does not say that its exchange is a temporary topic.
+                [topic] if topic.kind == kind::TEMPORARY_TOPIC => Source::named(topic.kind, &topic.name),
+                _ => Source(None),
+            };
+            found.insert(0, (queue, source));
         }
         let sharing = if info.is_exclusive { Sharing::TakesAll } else { Sharing::InTurn };
         let options = ConsumerOptions {
@@ -357,16 +367,16 @@ impl Consumers {
         else {
             return Ok(());
         };
-        if !queues.contains_key(&queue) {
+        if let hash_map::Entry::Vacant(vacancy) = queues.entry(queue) {
             // A subscription holds only what its selector has let in.
             let options = ConsumerOptions {
-                selector: options.selector.clone().filter(|_| source.0.is_some()),
+                selector: options.selector.clone().filter(|_| source.is_queue()),
                 ..options.clone()
             };
             let consumer = engine
                 .consume(consumer.channel, queue, options)
                 .map_err(|refusal| Class::Jms.because(refusal.to_string()))?;
-            queues.insert(queue, consumer);
+            vacancy.insert(consumer);
             self.sources.insert(consumer, (id, source));
         }
         Ok(())
