@@ -39,6 +39,8 @@ fn check_counts(counts: Counts, page: &Page, site: &Site) {
             (_, Standing::Held { .. } | Standing::Uncommitted(_)) => &mut seen.held,
             (_, Standing::Parked { .. }) => &mut seen.parked,
         } += 1;
+        let has_key = stored.message.attributes.terms().ordering_key().is_some();
+        seen.ordered += u64::from(has_key && matches!(listed.spot, Spot::Queued(_)));
         if matches!(listed.standing, Standing::Ready | Standing::Behind { .. }) {
             seen.waiting_body_bytes += stored.message.body.len() as u64;
         }
