@@ -76,8 +76,10 @@ pub(crate) fn groups(operator: &Operator) -> Result<Vec<DeadLetterGroup>> {
             ..Choice::default()
         };
         if let Some(message) = crate::message::list(operator, &choice)?.messages.pop() {
-            (group.example, group.error) =
-                (Some(message.summary), message.dead_letter.and_then(|dead_letter| gist(&dead_letter.error?)));
+            (group.example, group.error) = (
+                Some(message.summary),
+                message.dead_letter.and_then(|dead_letter| gist(&dead_letter.error?)),
+            );
         }
     }
     Ok(groups)

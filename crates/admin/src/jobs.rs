@@ -261,7 +261,12 @@ impl Run {
 
     fn undo(&mut self) -> Result<()> {
         let bin = BinId(self.request.deletion.expect("it was found"));
-        while !self.request.preview && self.wait_for_turn(false)? {
+        if self.request.preview {
+            let mut job = self.job.lock();
+            job.done = job.total;
+            return Ok(());
+        }
+        while self.wait_for_turn(false)? {
             let count =
                 self.operator.turn(|engine| engine.undo(bin, STEP_MESSAGES)).map_err(Error::conflict)? as u64;
             self.operator.commit()?;

@@ -161,7 +161,8 @@ pub(crate) fn import(
 }
 
 fn parse(text: &str, queue: &str, now_ms: u64, readers: &Readers) -> Result<Owned> {
-    let json: Value = serde_json::from_str(text)
+    let json = serde_json::from_str(text)
+        .map(Value::Object)
         .map_err(|error| Error::invalid(format!("it is not one JSON object: {error}")))?;
     if json.get("raw").is_none() {
         return Owned::from_draft(

@@ -125,8 +125,12 @@ pub struct Transfer {
 const INBOX: &[Column<DeadLetterGroup>] = &[
     ("GROUP", |group| group.id.clone()),
     ("COUNT", |group| group.count.to_string()),
-    ("ORIGIN", |group| group.origin.clone()),
-    ("CAUSE", |group| group.error.clone().unwrap_or_else(|| group.reason.clone())),
+    ("ORIGIN", |group| {
+        group.origin.clone() + &or_blank(&group.topic.as_ref().map(|topic| format!(" on {topic}")))
+    }),
+    ("CAUSE", |group| {
+        group.reason.clone() + &or_blank(&group.error.as_ref().map(|error| format!(": {error}")))
+    }),
     ("FIRST", |group| time(group.first_ms)),
     ("LAST", |group| time(group.last_ms)),
     ("EXAMPLE", |group| or_blank(&group.example)),

@@ -7,6 +7,7 @@ use plaitmq_message::{Attribute, Attributes, Cause, Death, Happening, Message, S
 use crate::entry::{Entry, Flags, Rank};
 use crate::fact::Fact;
 use crate::lot::{Parked, Reason};
+use crate::queue::Queue;
 use crate::{DropReason, Engine, Expiry, Inlet, QueueId, QueueSettings, Site};
 
 impl Engine {
@@ -52,7 +53,13 @@ impl Engine {
                 }
                 (None, _) => return false,
             };
+        // Celery and Spring delay messages by letting them expire in a queue that nobody reads.
+        let is_unread = |queue: &Queue| queue.last_delivery_ms.is_none() && queue.consumers.is_empty();
+        let is_timer = cause == Cause::Expired
+            && settings.dead_letter_exchange.is_some()
+            && self.site_queue(site).is_some_and(|id| is_unread(&self.queues[&id]));
         let dying = Dying {
+            is_timer,
             source: settings.source(),
             queue: &site.name,
             cause,
@@ -109,6 +116,8 @@ pub(crate) struct Dying<'a> {
     /// Whether it is routed on under its own keys.
     pub keeps_keys: bool,
     pub retention_ms: Option<u64>,
+    /// It goes on as a live message, with the death in its past.
+    pub is_timer: bool,
 }
 
 impl<'a> Dying<'a> {
@@ -142,9 +151,10 @@ impl<'a> Dying<'a> {
             _ => true,
         };
         let died = Happening { wall_ms, what: What::Died(cause), place: queue, who: "".into(), detail: "" };
-        let added = [Attribute::Death(death), Attribute::Dead]
+        let added = [Attribute::Death(death)]
             .into_iter()
-            .chain(self.retention_ms.map(Attribute::TimeToLiveMs))
+            .chain((!self.is_timer).then_some(Attribute::Dead))
+            .chain(self.retention_ms.filter(|_| !self.is_timer).map(Attribute::TimeToLiveMs))
             .chain(self.note.history().chain([died]).map(Attribute::Happening));
         message.attributes.rewrite(is_kept, added)
     }

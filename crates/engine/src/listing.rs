@@ -334,7 +334,9 @@ impl Engine {
         let mut ranks = IdMap::default();
         for (id, transaction) in &self.transactions {
             ranks.extend(
-                transaction.held().filter(|(found, ..)| *found == queue).map(|(_, rank, _)| (rank, *id)),
+                self.held_by(transaction)
+                    .filter(|(found, ..)| *found == queue)
+                    .map(|(_, rank, _)| (rank, *id)),
             );
         }
         ranks

@@ -117,7 +117,7 @@ impl Engine {
                     let item =
                         Item { entry: Entry { expires_ms, not_before_ms, ..plain }, note: None, grave: None };
                     let is_plain = stored.message.attributes.is_empty();
-                    (queue, level, if is_plain { item } else { self.with_attributes(item, queue, stored) })
+                    (queue, level, if is_plain { item } else { Self::with_attributes(item, stored) })
                 }
                 Target::Withheld { queue, level, due_ms } => {
                     let entry = Entry { not_before_ms: due_ms, flags: flags | Flags::WITHHELD, ..plain };
@@ -142,7 +142,7 @@ impl Engine {
         }
     }
 
-    fn with_attributes(&self, mut item: Item, queue: QueueId, stored: &Stored<'_>) -> Item {
+    fn with_attributes(mut item: Item, stored: &Stored<'_>) -> Item {
         let attributes = stored.message.attributes;
         let terms = attributes.terms();
         item.entry.unit = terms.ordering_key().map(|key| NonZeroU64::MIN | xxh3_64(key.as_bytes()));
@@ -154,12 +154,13 @@ impl Engine {
             note.into()
         });
         if let Some(death) = attributes.current_death() {
-            let name = self.queues.get(&queue).map(|queue| &*queue.site.name);
-            // Applications retry by a round trip through a queue in which the message expires.
-            let is_back =
-                death.cause == Cause::Expired && attributes.deaths().any(|death| Some(death.queue) == name);
-            item.entry.flags.set(Flags::DEAD_LETTER, !is_back);
-            item.grave = (!is_back).then(|| Grave::of(&death, stored.stored_ms));
+            item.entry.flags |= Flags::DEAD_LETTER;
+            item.grave = Some(Grave::of(&death, stored.stored_ms));
+            // Else a selector could not pick one dead letter out of its group.
+            if item.entry.is(Flags::GROUPED) {
+                item.entry.unit = None;
+                item.entry.flags -= Flags::GROUPED | Flags::ENDS_GROUP;
+            }
         }
         item
     }

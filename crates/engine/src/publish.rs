@@ -107,7 +107,7 @@ impl Engine {
         let site = site.unwrap_or_default();
         match refused {
             Refused::DiskFull => "the broker's disk is nearly full; sending resumes when messages are consumed or space is freed".into(),
-            Refused::Paused => format!("an operator has paused production on {site}"),
+            Refused::Paused => format!("{site} is paused, and takes no messages until it is resumed"),
             Refused::QueueFull => format!("{site} is full"),
         }
     }

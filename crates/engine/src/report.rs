@@ -285,7 +285,9 @@ impl Engine {
     pub fn uncommitted(&mut self) -> IdMap<QueueId, Uncommitted> {
         let mut counts = IdMap::<QueueId, Uncommitted>::default();
         self.visit_unsent(|queue, _, _| counts.entry(queue).or_default().sent += 1);
-        for (queue, _, is_send) in self.transactions.values().flat_map(|transaction| transaction.held()) {
+        for (queue, _, is_send) in
+            self.transactions.values().flat_map(|transaction| self.held_by(transaction))
+        {
             let counts = counts.entry(queue).or_default();
             *(if is_send { &mut counts.prepared } else { &mut counts.received }) += 1;
         }
@@ -414,7 +416,7 @@ impl Engine {
             is_prepared: prepared.is_some(),
             inquiry,
             sent: transaction.sends.len() + prepared.map_or(0, |prepared| prepared.sends.len()),
-            received: transaction.settlements.iter().map(|settlement| settlement.deliveries.len()).sum(),
+            received: self.held_by(transaction).filter(|(.., is_send)| !is_send).count(),
         })
     }
 

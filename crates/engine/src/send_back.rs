@@ -70,6 +70,7 @@ impl Engine {
                 wall_ms,
                 note,
                 keeps_keys: false,
+                is_timer: false,
                 retention_ms: None,
             };
             let failed = Message {

@@ -5,7 +5,7 @@ use std::mem;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use plaitmq_message::{Attribute, Attributes, Cause, DETAIL_BYTES_MAX, Happening, What};
+use plaitmq_message::{Attribute, Attributes, Cause, DETAIL_BYTES_MAX, HAPPENINGS_MAX, Happening, What};
 use plaitmq_store::Tier;
 
 use crate::client::Unsettled;
@@ -180,7 +180,7 @@ impl Engine {
     pub(crate) fn note_of(&self, queue: QueueId, what: What, who: &str, detail: &str) -> Vec<u8> {
         let (place, detail) =
             (&self.queues[&queue].site.name, &detail[..detail.floor_char_boundary(DETAIL_BYTES_MAX)]);
-        let mut note = Vec::new();
+        let mut note = Vec::with_capacity(place.len() + who.len() + detail.len() + 32);
         Attribute::Happening(Happening { wall_ms: self.now.wall_ms, what, place, who: who.into(), detail })
             .append_to(&mut note);
         note
@@ -192,7 +192,11 @@ impl Engine {
         for &rank in &failure.ranks {
             let Some(entry) = messages.get(store, rank) else { continue };
             let earlier = messages.note(store, rank, &entry).unwrap_or_default();
-            let note = Attributes::new(&earlier).rewrite(|_| true, Attributes::new(failure.note).iter());
+            let note = match usize::from(entry.failures) {
+                // Nothing has to be trimmed yet.
+                ..HAPPENINGS_MAX => [&earlier, failure.note].concat(),
+                _ => Attributes::new(&earlier).rewrite(|_| true, Attributes::new(failure.note).iter()),
+            };
             messages.set_note(store, rank, entry.tier(), note.into());
             messages.put_back(store, rank, |entry| {
                 let strikes = entry.failures - u16::from(entry.excused);

@@ -3,6 +3,7 @@
 //! A commit happens within one turn, and so within one journal batch. That is all its atomicity.
 //! Until then a transaction is only in memory, unless it has been prepared.
 
+use std::collections::BTreeMap;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
@@ -28,22 +29,11 @@ pub(crate) struct Transaction {
     bytes: usize,
     pub sequences: Vec<Sequence>,
     pub settlements: Vec<Settlement>,
+    /// The last tag that each channel's application has taken in it, to be settled at the commit.
+    taken: BTreeMap<ChannelId, u64>,
     /// Why it can only be rolled back.
     pub doom: Option<String>,
     pub prepared: Option<Prepared>,
-}
-
-impl Transaction {
-    /// The messages in queues that wait for its outcome, each with whether it is one of its sends.
-    pub fn held(&self) -> impl Iterator<Item = (QueueId, Rank, bool)> {
-        let sends = self
-            .prepared
-            .iter()
-            .flat_map(|prepared| &prepared.sends)
-            .map(|&(queue, rank)| (queue, rank, true));
-        let deliveries = self.settlements.iter().flat_map(|settlement| &settlement.deliveries);
-        sends.chain(deliveries.map(|(_, delivery)| (delivery.queue, delivery.rank, false)))
-    }
 }
 
 pub(crate) struct Settlement {
@@ -139,6 +129,27 @@ impl Engine {
         // Laid out like the fact that it will become.
         transaction.sends.push(Send { inlet, wants_return, record: Record::detached(&(0u8, stored)) });
         Ok(())
+    }
+
+    /// Changes only what operators see, for a client that sends its settlements just before the commit.
+    pub fn note_taken_in(&mut self, id: TransactionId, channel: ChannelId, last_tag: u64) {
+        let taken = &mut self.transactions.get_mut(&id).expect("the transaction is open").taken;
+        taken.entry(channel).and_modify(|tag| *tag = last_tag.max(*tag)).or_insert(last_tag);
+    }
+
+    /// The messages in queues that wait for its outcome, each with whether it is one of its sends.
+    pub(crate) fn held_by<'a>(
+        &'a self,
+        transaction: &'a Transaction,
+    ) -> impl Iterator<Item = (QueueId, Rank, bool)> {
+        let sends = transaction.prepared.iter().flat_map(|prepared| &prepared.sends);
+        let settled = transaction.settlements.iter().flat_map(|settlement| &settlement.deliveries);
+        let taken = (transaction.taken.iter().filter(|_| transaction.prepared.is_none()))
+            .filter_map(|(channel, tag)| Some(self.channels.get(channel)?.unsettled.range(..=tag)));
+        let deliveries =
+            settled.map(|(_, delivery)| delivery).chain(taken.flatten().map(|(_, delivery)| delivery));
+        (sends.map(|&(queue, rank)| (queue, rank, true)))
+            .chain(deliveries.map(|delivery| (delivery.queue, delivery.rank, false)))
     }
 
     /// Like [`Engine::settle`], at the commit.

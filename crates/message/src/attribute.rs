@@ -80,7 +80,10 @@ pub struct Terms<'a> {
 pub struct Attributes<'a>(#[serde(with = "serde_bytes")] &'a [u8]);
 
 /// A longer history loses its beginning.
-const HAPPENINGS_MAX: usize = 32;
+pub const HAPPENINGS_MAX: usize = 32;
+
+/// Room for what one failure or death adds.
+const USUAL_BYTES: usize = 256;
 
 impl<'a> Attributes<'a> {
     #[inline]
@@ -140,12 +143,20 @@ impl<'a> Attributes<'a> {
         is_kept: impl Fn(&Attribute<'a>) -> bool,
         added: impl IntoIterator<Item = Attribute<'a>>,
     ) -> Vec<u8> {
-        let (deaths, others): (Vec<_>, Vec<_>) =
-            added.into_iter().partition(|attribute| matches!(attribute, Attribute::Death(_)));
-        let all: Vec<_> = deaths.into_iter().chain(self.iter().filter(is_kept)).chain(others).collect();
+        let mut all = Vec::with_capacity(8);
+        all.extend(self.iter().filter(is_kept));
+        let mut deaths = 0;
+        for attribute in added {
+            if let Attribute::Death(_) = attribute {
+                all.insert(deaths, attribute);
+                deaths += 1;
+            } else {
+                all.push(attribute);
+            }
+        }
         let is_history = |attribute: &&Attribute<'_>| matches!(attribute, Attribute::Happening(_));
         let mut excess = all.iter().filter(is_history).count().saturating_sub(HAPPENINGS_MAX);
-        let mut encoded = Vec::new();
+        let mut encoded = Vec::with_capacity(self.0.len() + USUAL_BYTES);
         for attribute in &all {
             if excess > 0 && is_history(&attribute) {
                 excess -= 1;

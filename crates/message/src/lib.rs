@@ -11,7 +11,7 @@ mod view;
 
 use std::fmt;
 
-pub use attribute::{Attribute, Attributes, Onward, Terms};
+pub use attribute::{Attribute, Attributes, HAPPENINGS_MAX, Onward, Terms};
 pub use history::{Cause, DEAD_LETTER_PROPERTIES, DETAIL_BYTES_MAX, Death, Happening, Source, What};
 pub use plaitmq_selector::{Dialect, Operand, Selector};
 pub use property::{Comparable, KEYS, Name, TAG, Value};

@@ -100,6 +100,9 @@ impl Consumer {
             (AckKind::Redelivered, _) => {}
             (AckKind::Delivered, _) => {
                 self.hand_over(engine, &indexes);
+                if let Some((transaction, last)) = transaction.zip(indexes.last()) {
+                    engine.note_taken_in(transaction, self.channel, self.dispatched[*last].tag);
+                }
                 // Client 5.9 reports an expired message in the same words.
                 if link.version <= 10 {
                     indexes.retain(|index| self.dispatched[*index].expires_ms < engine.now().wall_ms);

@@ -202,7 +202,10 @@ pub(crate) fn explain(
             ),
             Some("retry"),
         ),
-        (Standing::Retained, ..) => (retained(listed, message, around, language), None),
+        (Standing::Retained, ..) => (
+            retained(listed, message, around, language),
+            states(listed, message, around).contains(&State::Paused).then_some("resume"),
+        ),
     };
     match message.attributes.current_death().filter(|_| {
         matches!(listed.standing, Standing::Ready | Standing::Retained)
