@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::mem;
 use std::num::NonZeroU64;
 
-use plaitmq_message::{Attribute, Cause, Handle, Message, Stored, Terms};
+use plaitmq_message::{Attribute, Handle, Message, Stored, Terms};
 use plaitmq_store::{Location, Tier};
 use xxhash_rust::xxh3::xxh3_64;
 
