@@ -63,15 +63,17 @@ pub(crate) fn transaction(info: &TransactionInfo, now_ms: u64, language: Languag
     }
 }
 
-pub(crate) fn topic(engine: &Engine, info: TopicInfo) -> Topic {
-    let counts: Vec<_> = info.subscriptions.iter().map(|site| engine.counts(site)).collect();
+pub(crate) fn topic(engine: &mut Engine, info: TopicInfo) -> Topic {
+    let sites = info.subscriptions.iter().chain(&info.streams);
+    let parts: Vec<_> =
+        sites.map(|site| crate::destinations::summarize(engine, site, Default::default()).0).collect();
     Topic {
         name: info.name.to_string(),
         host: engine.host_name(info.host).to_string(),
-        pending: counts.iter().map(|counts| counts.listed() - counts.parked).sum(),
-        consumers: counts.iter().map(|counts| counts.consumers).sum(),
+        pending: parts.iter().map(|part| part.pending).sum(),
+        consumers: parts.iter().map(|part| part.consumers).sum(),
         enqueued: info.enqueued,
-        dequeued: info.dequeued_earlier + counts.iter().map(|counts| counts.dequeued).sum::<u64>(),
+        dequeued: info.dequeued_earlier + parts.iter().map(|part| part.dequeued).sum::<u64>(),
         subscriptions: info.subscriptions.iter().map(|site| place_of(engine, site)).collect(),
         streams: info.streams.iter().map(|site| place_of(engine, site)).collect(),
     }

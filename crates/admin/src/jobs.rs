@@ -1,6 +1,7 @@
 //! Work on many messages: it runs on a thread of its own, in steps that are each on disk before the
 //! next, so that it can be watched, slowed and stopped, and a crash leaves no message half done.
 
+use std::collections::HashSet;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -89,6 +90,8 @@ struct Run {
     request: JobRequest,
     target: Option<Site>,
     bin: Option<BinId>,
+    /// The positions that it has retried, of dead letters that an exchange may have put in several queues.
+    retried: HashSet<u64>,
     job: Arc<Mutex<Job>>,
     start: Instant,
 }
@@ -154,7 +157,15 @@ pub(crate) fn start(operator: &Operator, mut request: JobRequest) -> Result<Job>
     };
     let job = operator.admin.jobs.add(job)?;
     let started = job.lock().clone();
-    let run = Run { operator: operator.clone(), request, target, bin: None, job, start: Instant::now() };
+    let run = Run {
+        operator: operator.clone(),
+        request,
+        target,
+        bin: None,
+        retried: HashSet::new(),
+        job,
+        start: Instant::now(),
+    };
     std::thread::Builder::new().name("job".into()).spawn(move || run.run(scan)).map_err(Error::conflict)?;
     Ok(started)
 }
@@ -307,13 +318,41 @@ impl Run {
         listed: &Listed,
         stored: &Stored<'_>,
     ) -> std::result::Result<Option<Site>, Obstacle> {
-        let (action, who) = (self.request.action, &self.operator.who);
         let is_dead = listed.grave.is_some() || matches!(listed.standing, Standing::Parked { .. });
-        if action == JobAction::Retry && !is_dead {
+        if self.request.action != JobAction::Retry {
+            return self.apply(self.request.action, engine, site, listed, stored);
+        } else if !is_dead {
             return Err(Obstacle::NotDead);
-        } else if self.request.preview {
-            return self.foresee(engine, site, listed, stored);
         }
+        let death = match listed.spot {
+            Spot::Queued(rank) if !stored.message.exchange.is_empty() => Some(rank.position()),
+            _ => None,
+        };
+        // Each copy's retry would do the same work again.
+        let is_copy = death.is_some_and(|death| self.retried.contains(&death));
+        let target = self.apply(
+            if is_copy { JobAction::Delete } else { JobAction::Retry },
+            engine,
+            site,
+            listed,
+            stored,
+        )?;
+        self.retried.extend(death);
+        Ok(target)
+    }
+
+    fn apply(
+        &mut self,
+        action: JobAction,
+        engine: &mut Engine,
+        site: &Site,
+        listed: &Listed,
+        stored: &Stored<'_>,
+    ) -> std::result::Result<Option<Site>, Obstacle> {
+        if self.request.preview {
+            return self.foresee(action, engine, site, listed, stored);
+        }
+        let who = &self.operator.who;
         let transfer = |kind| Transfer { kind, target: self.target.as_ref(), who, is_edited: false };
         match action {
             JobAction::Retry => {
@@ -339,12 +378,13 @@ impl Run {
 
     fn foresee(
         &self,
+        action: JobAction,
         engine: &Engine,
         site: &Site,
         listed: &Listed,
         stored: &Stored<'_>,
     ) -> std::result::Result<Option<Site>, Obstacle> {
-        match (self.request.action, &listed.standing) {
+        match (action, &listed.standing) {
             (_, Standing::Uncommitted(_)) => Err(Obstacle::InTransaction),
             (JobAction::Copy, _) => Ok(self.target.clone()),
             (_, Standing::Held { transaction: Some(_), .. }) => Err(Obstacle::InTransaction),
@@ -358,6 +398,7 @@ impl Run {
             (JobAction::Retry, _) if self.target.is_none() => {
                 engine.origin(site, listed, &stored.message).map(Some)
             }
+            (JobAction::Delete, _) => Ok(None),
             _ => Ok(self.target.clone()),
         }
     }

@@ -244,6 +244,8 @@ impl Engine {
         }
 
         queue.last_delivery_ms = Some(self.now.steady_ms);
+        let is_policed =
+            entry.failures > 0 && (queue.settings.failures_max.is_some() || queue.settings.backoff.is_some());
         let is_redelivery = entry.failures > 0 || rank.position() < queue.exposure.suspect_below;
         let mut commit_point = entry.location.commit_point();
         if entry.tier() == Tier::Durable {
@@ -270,6 +272,7 @@ impl Engine {
             is_redelivery,
             starts_group,
             failures: entry.failures.into(),
+            is_policed,
             delivered_ms: self.now.wall_ms,
             expires_ms: entry.expires_ms,
             is_auto_ack,

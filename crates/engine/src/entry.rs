@@ -27,7 +27,7 @@ impl Rank {
     }
 
     #[inline]
-    pub(crate) fn position(self) -> u64 {
+    pub fn position(self) -> u64 {
         self.0 & ((1 << Self::POSITION_BITS) - 1)
     }
 }

@@ -46,6 +46,8 @@ pub struct Delivery {
     pub starts_group: bool,
     /// Earlier deliveries that are known to have ended without an acknowledgement.
     pub failures: u32,
+    /// It has failed before, and its queue limits or delays redeliveries.
+    pub is_policed: bool,
     /// Since the Unix epoch.
     pub delivered_ms: u64,
     pub expires_ms: Option<NonZeroU64>,

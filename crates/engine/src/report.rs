@@ -296,23 +296,14 @@ impl Engine {
 
     /// The dead letters that a site holds, each group with whether it is parked.
     ///
-    /// It leaves out what applications use as timers: a queue that sends its own messages on when
-    /// they expire, and what has so expired into a queue that is being consumed.
+    /// It leaves out what waits in a timer: a queue that sends its messages on when they expire.
     pub fn graves(&self, site: &Site) -> Vec<(Grave, bool)> {
         let mut graves = Vec::new();
         if let Some(queue) = self.site_queue(site).map(|id| &self.queues[&id]) {
             let is_timer =
                 queue.settings.dead_letter_exchange.is_some() && queue.settings.time_to_live_ms.is_some();
-            let is_wake_up = |grave: &Grave| {
-                let origin = self.find_queue(site.host, &grave.queue).map(|id| self.queue_settings(id));
-                grave.cause == Cause::Expired
-                    && !queue.consumers.is_empty()
-                    && origin.is_some_and(|origin| origin.dead_letter_exchange.is_some())
-            };
             let all = queue.messages.graves.iter().flat_map(|graves| graves.0.values());
-            graves.extend(
-                all.filter(|grave| !is_timer && !is_wake_up(grave)).map(|grave| (grave.clone(), false)),
-            );
+            graves.extend(all.filter(|_| !is_timer).map(|grave| (grave.clone(), false)));
         }
         let parked = self.lots.get(site).into_iter().flat_map(|lot| &lot.graves);
         graves.extend(parked.flat_map(|graves| graves.0.values()).map(|grave| (grave.clone(), true)));

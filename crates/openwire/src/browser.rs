@@ -66,6 +66,7 @@ impl Browser {
                     queue: source.destination(),
                     sequence: *sequence,
                     redeliveries: listed.failures,
+                    is_policed: false,
                     starts_group: false,
                     expires_ms: listed.expires_ms,
                     now_ms: self.now_ms,

@@ -284,6 +284,7 @@ impl Consumers {
             queue: source.destination(),
             sequence: self.last_sequence,
             redeliveries: delivery.failures.max(delivery.is_redelivery.into()),
+            is_policed: delivery.is_policed,
             starts_group: delivery.starts_group,
             expires_ms: delivery.expires_ms.map(Into::into),
             now_ms: delivery.delivered_ms,

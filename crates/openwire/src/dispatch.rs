@@ -21,6 +21,7 @@ pub(crate) struct Dispatch<'a> {
     pub queue: Option<Destination<'a>>,
     pub sequence: i64,
     pub redeliveries: u32,
+    pub is_policed: bool,
     pub starts_group: bool,
     pub expires_ms: Option<u64>,
     pub now_ms: u64,
@@ -51,7 +52,7 @@ impl Dispatch<'_> {
             ));
         }
         let jms = JmsMessage::from_stored(message);
-        Ok(if message.attributes.is_empty() {
+        Ok(if message.attributes.is_empty() && !self.is_policed {
             self.write_message(jms, stored, writer)
         } else {
             self.write_annotated(jms, stored, writer)
@@ -80,6 +81,10 @@ impl Dispatch<'_> {
             if terms.time_to_live_ms.is_some() && death.is_none() {
                 jms.timestamp_ms = stored.stored_ms as i64;
             }
+        }
+        // Without this a client refuses unseen what has had more deliveries than its own limit.
+        if self.is_policed || self.redeliveries > 0 && terms.failures_max.is_some() {
+            added.push(("redeliveryDelay", Value::Long(0)));
         }
         // Clients that suppress repeats go by producer and number, so each of these has its own producer.
         let connection = (jms.id.producer.is_none() || terms.reissue.is_some())

@@ -84,7 +84,7 @@ models! {
     pub struct Topic {
         pub name: String,
         pub host: String,
-        /// In its subscriptions.
+        /// In its subscriptions and streams.
         pub pending: u64,
         pub consumers: usize,
         pub enqueued: u64,
