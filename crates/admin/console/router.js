@@ -1,0 +1,114 @@
+// Shows the view that the URL's fragment names, and keeps it fresh while the tab is visible.
+
+import { ApiError, forgetOverview, withQuery } from "./api.js";
+import { byId, h, patch } from "./dom.js";
+import { t } from "./language.js";
+
+const POLL_MS = 2000;
+/** A slow answer means a busy broker, so the pause after it is this many times as long. */
+const PATIENCE = 20;
+const POLL_MS_MAX = 30_000;
+
+/** @type {Record<string, View>} */
+let views = {};
+/** @type {() => void} */
+let afterLoad;
+/** @type {() => Child} */
+let draw = () => null;
+let loading = new AbortController();
+let timer = 0;
+let isLive = true;
+let isNewPage = true;
+
+/** @returns {{ path: string, params: Params }} */
+export function route() {
+  const [, path, query] = /^#?\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
+  return { path, params: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+/** @param {string} path @param {Query} params */
+export const href = (path, params = {}) => withQuery(`#/${path}`, params);
+
+/** This view's URL with some parameters changed, or removed by `null`. @param {Query} changes */
+export const amended = (changes) => href(route().path, { ...route().params, ...changes });
+
+/** Changes parameters without leaving the page or adding to the history. @param {Query} changes */
+export function amend(changes) {
+  history.replaceState(null, "", amended(changes));
+  return load();
+}
+
+export const redraw = () => patch(byId("view"), draw());
+
+/** For a view that is too costly to load again unasked. */
+export const stopPolling = () => void (isLive = false);
+
+/** Loads again after a change. */
+export function refresh() {
+  forgetOverview();
+  return load();
+}
+
+/** @param {Child} content */
+export const showBanner = (content) => patch(byId("banner"), content);
+
+/** @param {Record<string, View>} table @param {() => void} callback Runs after each load. */
+export function start(table, callback) {
+  [views, afterLoad] = [table, callback];
+  addEventListener("hashchange", () => {
+    isNewPage = true;
+    load();
+  });
+  document.addEventListener("visibilitychange", () => (document.hidden ? clearTimeout(timer) : isLive && load()));
+  load();
+}
+
+async function load() {
+  clearTimeout(timer);
+  loading.abort();
+  const { signal } = (loading = new AbortController());
+  const startMs = performance.now();
+  isLive = true;
+  const outcome = await loadView(signal);
+  if (signal.aborted) return;
+  if (outcome instanceof ApiError) {
+    showBanner(h("p.lost", {}, outcome.message, t(" What you see may be out of date. Trying again…", "页面内容可能已过时，正在重试…")));
+    isLive = true;
+    if (isNewPage) show(() => null);
+  } else {
+    showBanner(null);
+    show(outcome);
+  }
+  afterLoad();
+  const pauseMs = Math.min(POLL_MS_MAX, Math.max(POLL_MS, PATIENCE * (performance.now() - startMs)));
+  if (isLive && !document.hidden) timer = setTimeout(load, pauseMs);
+}
+
+/** Gives the error only if the broker is away; a refusal is a page. @param {AbortSignal} signal */
+async function loadView(signal) {
+  const { path, params } = route();
+  try {
+    if (!Object.hasOwn(views, path)) throw new ApiError(t("there is no such page", "没有这个页面"), 404);
+    return await views[path](params, signal);
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    if (error.status === 0) return error;
+    const title = error.status === 404 ? t("Not found", "未找到") : t("This cannot be shown", "无法显示");
+    const home = h("a", { href: href("") }, t("Go to the overview", "返回概览"));
+    return () => h("div.empty", {}, h("h1", {}, title), h("p", {}, error.message), home);
+  }
+}
+
+/** @param {() => Child} drawing */
+function show(drawing) {
+  const view = byId("view");
+  draw = drawing;
+  if (isNewPage) view.replaceChildren();
+  redraw();
+  document.title = [view.querySelector("h1")?.textContent, "plaitmq"].filter(Boolean).join(" · ");
+  if (isNewPage) {
+    view.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  isNewPage = false;
+}
