@@ -53,12 +53,6 @@ pub struct Sent {
     pub unit: Option<u8>,
 }
 
-pub fn body(number: u64) -> Vec<u8> {
-    let mut rng = fastrand::Rng::with_seed(number);
-    let length = if rng.u8(..) == 0 { rng.usize(..6000) } else { rng.usize(..150) };
-    number.to_be_bytes().into_iter().chain(std::iter::repeat_with(|| rng.u8(..)).take(length)).collect()
-}
-
 #[derive(Clone, Copy, Debug)]
 pub struct Queued {
     pub sent: Sent,
@@ -68,6 +62,7 @@ pub struct Queued {
     pub is_durable: bool,
     expires_ms: Option<u64>,
     pub failures: u32,
+    excused: u32,
     pub is_held: bool,
 }
 
@@ -142,6 +137,7 @@ impl Model {
                 .min()
                 .map(|ms| now_ms + ms),
             failures: 0,
+            excused: 0,
             is_held: false,
         };
         let messages = &mut self.queue(name).messages;
@@ -151,11 +147,35 @@ impl Model {
 
     pub fn fail(&mut self, name: &'static str, arrival: u64, now_ms: u64) {
         match self.queue(name).find(arrival) {
-            Some(message) if settings(name).failures_max.is_some_and(|max| message.failures >= max) => {
+            Some(message)
+                if settings(name)
+                    .failures_max
+                    .is_some_and(|max| message.failures - message.excused >= max) =>
+            {
                 self.kill(name, arrival, now_ms)
             }
             Some(message) => (message.failures, message.is_held) = (message.failures + 1, false),
             None => {}
+        }
+    }
+
+    /// Messages of one queue and tier that are lost together spend none of their limit.
+    pub fn abandon(&mut self, deliveries: &[(&'static str, u64)], now_ms: u64) {
+        let held: Vec<_> = deliveries
+            .iter()
+            .filter_map(|&(name, arrival)| {
+                Some(((name, self.queue(name).find(arrival)?.is_durable), arrival))
+            })
+            .collect();
+        for &(batch @ (name, _), arrival) in &held {
+            let has_company = held.iter().filter(|(other, _)| *other == batch).count() > 1;
+            if has_company && settings(name).failures_max.is_some() {
+                let message = self.queue(name).find(arrival).expect("just found");
+                (message.failures, message.excused) = (message.failures + 1, message.excused + 1);
+                message.is_held = false;
+            } else {
+                self.fail(name, arrival, now_ms);
+            }
         }
     }
 
