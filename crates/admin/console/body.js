@@ -18,7 +18,14 @@ export function bodyOf({ body, body_type, body_bytes, body_truncated, summary },
   return [
     (body_type === "java-object" || body_type === "unreadable") && h("p.call", {}, summary),
     body !== null && h("pre", { tabindex: 0 }, !isRaw && isJson(text) ? indented(text) : text),
-    isCut && callout("notice", t(`This is not all of its ${bytes(body_bytes)}. An export has the whole.`, `消息体共 ${bytes(body_bytes)}，未完整显示。导出可获得全部内容。`)),
+    isCut &&
+      callout(
+        "notice",
+        t(
+          `This is not all of its ${bytes(body_bytes)}. An export has the whole.`,
+          `消息体共 ${bytes(body_bytes)}，未完整显示。导出可获得全部内容。`,
+        ),
+      ),
   ];
 }
 
@@ -41,7 +48,11 @@ function indented(json) {
     if ("{[,".includes(token)) return token + newLine();
     if ("}]".includes(token)) return newLine() + token;
     if (token === ":") return ": ";
-    return h("span", { class: tokens[index + 1] === ":" ? "violet" : token.startsWith('"') ? "green" : "orange" }, token);
+    return h(
+      "span",
+      { class: tokens[index + 1] === ":" ? "violet" : token.startsWith('"') ? "green" : "orange" },
+      token,
+    );
   });
 }
 
@@ -51,7 +62,9 @@ function hexDump(binary) {
   for (let offset = 0; offset < Math.min(binary.length, HEX_BYTES_MAX); offset += HEX_LINE_BYTES) {
     const line = binary.slice(offset, offset + HEX_LINE_BYTES);
     const hex = [...line].map((byte) => byte.charCodeAt(0).toString(16).padStart(2, "0")).join(" ");
-    lines.push(`${offset.toString(16).padStart(4, "0")}  ${hex.padEnd(HEX_LINE_BYTES * 3)} ${line.replace(/[^ -~]/g, ".")}`);
+    lines.push(
+      `${offset.toString(16).padStart(4, "0")}  ${hex.padEnd(HEX_LINE_BYTES * 3)} ${line.replace(/[^ -~]/g, ".")}`,
+    );
   }
   return lines.join("\n");
 }

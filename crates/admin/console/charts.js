@@ -19,7 +19,12 @@ export function historyCharts(history) {
   const times = samples.map((sample) => sample.time_ms);
   /** @param {"enqueued" | "dequeued"} total */
   const rates = (total) =>
-    samples.map((sample, index) => index && (Math.max(0, sample[total] - samples[index - 1][total]) * 1000) / (times[index] - times[index - 1] || INTERVAL_MS));
+    samples.map(
+      (sample, index) =>
+        index &&
+        (Math.max(0, sample[total] - samples[index - 1][total]) * 1000) /
+          (times[index] - times[index - 1] || INTERVAL_MS),
+    );
   const flow = [
     { name: t("In", "入队"), colour: "blue", values: rates("enqueued") },
     { name: t("Out", "出队"), colour: "green", values: rates("dequeued") },
@@ -57,18 +62,37 @@ function chart(title, times, series, isBytes) {
   /** @type {import("./dom.js").Handler} */
   const onpointermove = (event) => {
     const { left, width } = event.currentTarget.getBoundingClientRect();
-    point(Math.max(0, Math.round(((/** @type {PointerEvent} */ (event).clientX - left) / width) * last)));
+    point(Math.max(0, Math.round((/** @type {PointerEvent} */ ((event).clientX - left) / width) * last)));
   };
   const drawing = h(
     "svg",
-    { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": title, onpointermove, onpointerleave: () => point(undefined) },
+    {
+      viewBox: "0 0 100 100",
+      preserveAspectRatio: "none",
+      role: "img",
+      "aria-label": title,
+      onpointermove,
+      onpointerleave: () => point(undefined),
+    },
     h("path.rule", { d: "M0,0H100M0,50H100M0,100H100" }),
     lines,
     pointed !== undefined && h("path.cursor", { d: `M${(at / last) * 100},0V100` }),
   );
-  const scale = h("div.scale", {}, [top, top / 2, 0].map((value) => h("span", {}, (isBytes ? bytes : compact)(value))));
-  const span = h("div.span", {}, h("span", {}, clock(times[0])), h("b", {}, pointed !== undefined && clock(times[at])), h("span", {}, clock(times[last])));
-  const legend = series.map(({ name, colour, values }) => h("span", {}, h("i.dot", { class: colour }), name, h("b", {}, (isBytes ? bytes : count)(values[at]))));
+  const scale = h(
+    "div.scale",
+    {},
+    [top, top / 2, 0].map((value) => h("span", {}, (isBytes ? bytes : compact)(value))),
+  );
+  const span = h(
+    "div.span",
+    {},
+    h("span", {}, clock(times[0])),
+    h("b", {}, pointed !== undefined && clock(times[at])),
+    h("span", {}, clock(times[last])),
+  );
+  const legend = series.map(({ name, colour, values }) =>
+    h("span", {}, h("i.dot", { class: colour }), name, h("b", {}, (isBytes ? bytes : count)(values[at]))),
+  );
   return card(title, h("div.plot", {}, scale, drawing, span), h("div.legend", {}, legend));
 }
 

@@ -31,7 +31,13 @@ export function sendButton(target) {
       delay_ms: delay ? Number(delay) * 1000 : undefined,
     };
     const stored = await post("messages", { ...target, routing_key, message });
-    toast(h("strong", {}, stored.messages ? t("Sent", "已发送") : t("Sent, but no destination took it", "已发送，但没有目的地接收")));
+    toast(
+      h(
+        "strong",
+        {},
+        stored.messages ? t("Sent", "已发送") : t("Sent, but no destination took it", "已发送，但没有目的地接收"),
+      ),
+    );
   };
   return button(title, () => ask({ title, content: content(), confirm: t("Send", "发送"), submit }));
 }
@@ -42,7 +48,14 @@ export function editAndRetry(message, afterwards) {
   const content = [
     isEditable
       ? field(t("Body", "消息体"), textArea("body", message.body, 10))
-      : h("p", {}, t("The body is kept as it is: only text that is shown whole can be edited.", "消息体保持不变：只能编辑完整显示的文本。")),
+      : h(
+          "p",
+          {},
+          t(
+            "The body is kept as it is: only text that is shown whole can be edited.",
+            "消息体保持不变：只能编辑完整显示的文本。",
+          ),
+        ),
     field(PROPERTIES, textArea("properties", JSON.stringify(message.properties, null, 2), 6)),
   ];
   /** @param {Params} values */
@@ -50,7 +63,12 @@ export function editAndRetry(message, afterwards) {
     // A text area rewrites line endings, which is no edit.
     const isEdited = isEditable && values.body !== message.body.replace(/\r\n?/g, "\n");
     const properties = changes(message.properties, parseProperties(values.properties));
-    const place = await post("dead-letters/edit", { place: message.place, id: message.id, body: isEdited ? values.body : undefined, properties });
+    const place = await post("dead-letters/edit", {
+      place: message.place,
+      id: message.id,
+      body: isEdited ? values.body : undefined,
+      properties,
+    });
     toast(h("strong", {}, t(`Edited and sent to ${place.name}`, `已编辑并发送到 ${place.name}`)));
     afterwards();
   };
@@ -60,13 +78,17 @@ export function editAndRetry(message, afterwards) {
 /** Untouched properties are left out, so that they keep the types that JSON cannot tell. @param {Query} before @param {Query} after */
 function changes(before, after) {
   const removed = Object.keys(before).filter((name) => !Object.hasOwn(after, name));
-  const changed = Object.entries(after).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]));
+  const changed = Object.entries(after).filter(
+    ([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]),
+  );
   return Object.fromEntries([...removed.map((name) => [name, null]), ...changed]);
 }
 
 /** @param {string} text @returns {Query} */
 function parseProperties(text) {
-  const refusal = new InputError(t('Write the properties like {"region": "eu", "attempt": 2}.', '属性应形如 {"region": "eu", "attempt": 2}。'));
+  const refusal = new InputError(
+    t('Write the properties like {"region": "eu", "attempt": 2}.', '属性应形如 {"region": "eu", "attempt": 2}。'),
+  );
   if (!/^\s*(\{|$)/.test(text)) throw refusal;
   try {
     return parseJson(text.trim() || "{}");

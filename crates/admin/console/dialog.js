@@ -12,20 +12,27 @@ const TOAST_MS = 10_000;
 export class InputError extends Error {}
 
 /** @param {string} label @param {Child} control @param {Child} [hint] */
-export const field = (label, control, hint) => h("div.field", {}, h("label", {}, h("span", {}, label), control), hint && h("small", {}, hint));
+export const field = (label, control, hint) =>
+  h("div.field", {}, h("label", {}, h("span", {}, label), control), hint && h("small", {}, hint));
 
 /** @param {string} name @param {import("./dom.js").Attributes} attributes */
-export const input = (name, attributes = {}) => h("input", { name, autocomplete: "off", spellcheck: "false", ...attributes });
+export const input = (name, attributes = {}) =>
+  h("input", { name, autocomplete: "off", spellcheck: "false", ...attributes });
 
 /** @param {string} name @param {string} text @param {number} rows */
 export const textArea = (name, text, rows) => h("textarea", { name, rows, spellcheck: "false" }, text);
 
 /** @param {string} name @param {string[][]} options Values and their labels. @param {unknown} [chosen] @param {import("./dom.js").Attributes} attributes */
 export const select = (name, options, chosen, attributes = {}) =>
-  h("select", { name, ...attributes }, options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  h(
+    "select",
+    { name, ...attributes },
+    options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
 
 /** @param {HTMLFormElement} form @returns {Params} */
-export const valuesOf = (form) => Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value)]));
+export const valuesOf = (form) =>
+  Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value)]));
 
 /** The words of a refusal. Any other error is a fault of the console. @param {unknown} error */
 export function reasonOf(error) {
@@ -53,9 +60,14 @@ export function ask({ title, content, confirm, isDangerous, submit }) {
       go.removeAttribute("disabled");
     }
   };
-  const buttons = actions(button(t("Cancel", "取消"), () => dialog.close()), go);
+  const buttons = actions(
+    button(t("Cancel", "取消"), () => dialog.close()),
+    go,
+  );
   const form = h("form", { onsubmit }, h("h2", {}, title), content, refusal, buttons);
-  const dialog = /** @type {HTMLDialogElement} */ (h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form));
+  const dialog = /** @type {HTMLDialogElement} */ (
+    h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form)
+  );
   document.body.append(dialog);
   dialog.showModal();
   return dialog;

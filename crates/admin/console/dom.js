@@ -4,7 +4,7 @@ const SVG_TAGS = new Set(["svg", "path"]);
 const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit", "onpointermove", "onpointerleave"];
 
 /**
- * @typedef {(event: Event & { currentTarget: any }) => unknown} Handler
+ * @typedef {(event: Event & { currentTarget: any }) => any} Handler
  * @typedef {Record<string, string | number | boolean | null | undefined | Handler>} Attributes
  */
 
@@ -46,7 +46,8 @@ function update(present, wanted) {
   if (present instanceof Text && wanted instanceof Text) {
     if (present.data !== wanted.data) present.data = wanted.data;
   } else if (present instanceof Element && wanted instanceof Element && isSameThing(present, wanted)) {
-    for (const name of present.getAttributeNames()) if (!wanted.hasAttribute(name) && name !== "open") present.removeAttribute(name);
+    for (const name of present.getAttributeNames())
+      if (!wanted.hasAttribute(name) && name !== "open") present.removeAttribute(name);
     for (const { name, value } of wanted.attributes) {
       if (present.getAttribute(name) !== value) setAttribute(present, name, value);
     }

@@ -18,12 +18,23 @@ export const ACTIONS = {
     done: t("Retried", "已重试"),
     note: t("Each dead letter goes back to where it failed, and nowhere else.", "每条死信只会回到它失败的地方。"),
   },
-  move: { verb: t("Move", "移动"), done: t("Moved", "已移动"), note: t("They leave this destination.", "消息将离开当前目的地。") },
-  copy: { verb: t("Copy", "复制"), done: t("Copied", "已复制"), note: t("The originals stay as they are.", "原消息保持不变。") },
+  move: {
+    verb: t("Move", "移动"),
+    done: t("Moved", "已移动"),
+    note: t("They leave this destination.", "消息将离开当前目的地。"),
+  },
+  copy: {
+    verb: t("Copy", "复制"),
+    done: t("Copied", "已复制"),
+    note: t("The originals stay as they are.", "原消息保持不变。"),
+  },
   release: {
     verb: t("Release", "释放"),
     done: t("Released", "已释放"),
-    note: t("Takes messages back from their consumers, or ends their delays. A consumer that is still working may process one twice.", "从消费者收回消息，或结束其延迟。若消费者仍在处理，消息可能被处理两次。"),
+    note: t(
+      "Takes messages back from their consumers, or ends their delays. A consumer that is still working may process one twice.",
+      "从消费者收回消息，或结束其延迟。若消费者仍在处理，消息可能被处理两次。",
+    ),
   },
   "dead-letter": {
     verb: t("Dead-letter", "转为死信"),
@@ -43,17 +54,20 @@ export const jobButton = (action, choice, label = ACTIONS[action].verb, look = a
   button(label, () => askForJob(action, choice), look);
 
 /** @param {number} deletion */
-export const undoButton = (deletion) => button(ACTIONS.undo.verb, () => attempt(() => startJob({ action: "undo", deletion })));
+export const undoButton = (deletion) =>
+  button(ACTIONS.undo.verb, () => attempt(() => startJob({ action: "undo", deletion })));
 
 /** @param {Job} job */
 export const stopButton = (job) => button(t("Stop", "停止"), () => attempt(() => request("DELETE", `jobs/${job.id}`)));
 
 /** @param {Job} job */
-export const progress = (job) => h("progress", { value: job.scanned, max: Math.max(job.total, 1), "aria-label": t("Progress", "进度") });
+export const progress = (job) =>
+  h("progress", { value: job.scanned, max: Math.max(job.total, 1), "aria-label": t("Progress", "进度") });
 
 /** @param {Deletion | null} deletion */
 export function tellOfDeletion(deletion) {
-  if (deletion?.messages) toast(h("strong", {}, `${ACTIONS.delete.done} ${messages(deletion.messages)}`), undoButton(deletion.id));
+  if (deletion?.messages)
+    toast(h("strong", {}, `${ACTIONS.delete.done} ${messages(deletion.messages)}`), undoButton(deletion.id));
 }
 
 /** @param {string} action @param {Choice} choice */
@@ -70,25 +84,42 @@ function askForJob(action, choice) {
     group,
     rate: rate ? Number(rate) : undefined,
   });
-  const kinds = [["queue", t("Queue", "队列")], ["stream", t("Stream", "流")]];
-  const target = input("to", { required: needsTarget, placeholder: !needsTarget && t("Where each failed", "各自失败的地方") });
+  const kinds = [
+    ["queue", t("Queue", "队列")],
+    ["stream", t("Stream", "流")],
+  ];
+  const target = input("to", {
+    required: needsTarget,
+    placeholder: !needsTarget && t("Where each failed", "各自失败的地方"),
+  });
   const outlook = h("div.outlook", { role: "status" });
   const content = [
     h("p", {}, note),
     outlook,
-    (needsTarget || action === "retry") && h("div.pair", {}, field(t("Send to", "发送到"), target), field(t("Kind", "类型"), select("kind", kinds))),
+    (needsTarget || action === "retry") &&
+      h("div.pair", {}, field(t("Send to", "发送到"), target), field(t("Kind", "类型"), select("kind", kinds))),
     needsGroup && field(t("Consumer group", "消费组"), input("group", { required: true })),
     action !== "delete" &&
-      field(t("Messages a second, at most", "每秒最多消息数"), input("rate", { type: "number", min: 0.001, step: "any", placeholder: t("No limit", "不限") })),
+      field(
+        t("Messages a second, at most", "每秒最多消息数"),
+        input("rate", { type: "number", min: 0.001, step: "any", placeholder: t("No limit", "不限") }),
+      ),
   ];
   const title = t(`${verb} messages`, `${verb}消息`);
-  const dialog = ask({ title, content, confirm: verb, isDangerous: action === "delete", submit: (values) => startJob(jobRequest(values)) });
+  const dialog = ask({
+    title,
+    content,
+    confirm: verb,
+    isDangerous: action === "delete",
+    submit: (values) => startJob(jobRequest(values)),
+  });
   const form = /** @type {HTMLFormElement} */ (dialog.firstChild);
   let previews = 0;
   const foresee = () => {
     const number = ++previews;
     const values = valuesOf(form);
-    if (needsTarget && !values.to) return patch(outlook, muted(t("Name a target to see what will happen.", "填写目标后可预览结果。")));
+    if (needsTarget && !values.to)
+      return patch(outlook, muted(t("Name a target to see what will happen.", "填写目标后可预览结果。")));
     preview(jobRequest(values), outlook, () => dialog.open && number === previews);
   };
   form.onchange = foresee;
@@ -102,7 +133,10 @@ async function preview(jobRequest, outlook, isWanted) {
     let job = await post("jobs", { ...jobRequest, preview: true });
     for (; isWanted(); job = await get(`jobs/${job.id}`, { wait_ms: WAIT_MS })) {
       if (job.status !== "running") {
-        return patch(outlook, [h("strong", {}, t(`This affects ${messages(job.done)}`, `将影响 ${messages(job.done)}`)), details(job)]);
+        return patch(outlook, [
+          h("strong", {}, t(`This affects ${messages(job.done)}`, `将影响 ${messages(job.done)}`)),
+          details(job),
+        ]);
       }
       patch(outlook, [muted(t("Counting…", "正在统计…")), progress(job)]);
     }
@@ -141,7 +175,13 @@ export function details(job) {
     "ul.details",
     {},
     Object.entries(job.targets).map(([name, number]) => h("li", {}, `${count(number)} → ${name}`)),
-    job.skipped > 0 && h("li", {}, t(`${count(job.skipped)} skipped`, `跳过 ${count(job.skipped)} 条`), reasons.length > 0 && `: ${reasons.join("; ")}`),
+    job.skipped > 0 &&
+      h(
+        "li",
+        {},
+        t(`${count(job.skipped)} skipped`, `跳过 ${count(job.skipped)} 条`),
+        reasons.length > 0 && `: ${reasons.join("; ")}`,
+      ),
     job.error && h("li.refusal", {}, job.error),
   );
 }

@@ -20,7 +20,8 @@ const ticked = new Map();
 addEventListener("hashchange", () => ticked.clear());
 
 /** @param {Choice} choice */
-export const exportLink = (choice) => h("a.button", { href: apiUrl("messages/export", choice), download: "" }, t("Export", "导出"));
+export const exportLink = (choice) =>
+  h("a.button", { href: apiUrl("messages/export", choice), download: "" }, t("Export", "导出"));
 
 /**
  * Loads a page of messages, and gives what draws it.
@@ -35,7 +36,8 @@ export async function messageList(scope, params, signal, hasDeadLetters) {
     if (error instanceof ApiError && error.status === 400) return error;
     throw error;
   });
-  if (page instanceof ApiError) return () => card(null, [filters(params), h("p.padded.refusal", { role: "alert" }, page.message)]);
+  if (page instanceof ApiError)
+    return () => card(null, [filters(params), h("p.padded.refusal", { role: "alert" }, page.message)]);
   for (const id of ticked.keys()) if (!page.messages.some((message) => message.id === id)) ticked.delete(id);
   return () => {
     const nothing = empty(isSearch ? t("No message matches", "没有匹配的消息") : t("No messages", "没有消息"));
@@ -47,8 +49,14 @@ export async function messageList(scope, params, signal, hasDeadLetters) {
     return card(null, [
       filters(params),
       page.messages.length > 0 && bulkActions(choice, isSearch, hasDeadLetters),
-      page.unreadable.length > 0 && callout("warning", page.unreadable.map(({ id, reason }) => h("p", {}, `${id}: ${reason}`))),
-      page.messages.length ? table(columns(page.messages), page.messages, { key: (message) => message.place.name + message.id }) : nothing,
+      page.unreadable.length > 0 &&
+        callout(
+          "warning",
+          page.unreadable.map(({ id, reason }) => h("p", {}, `${id}: ${reason}`)),
+        ),
+      page.messages.length
+        ? table(columns(page.messages), page.messages, { key: (message) => message.place.name + message.id })
+        : nothing,
       (page.messages.length > 0 || !!cursor) && h("div.toolbar.foot", {}, muted(shown), pager),
     ]);
   };
@@ -61,7 +69,12 @@ async function search(choice, cursor, signal) {
   const found = { messages: [], unreadable: [], next: cursor ?? null, scanned: 0, total: 0 };
   for (;;) {
     /** @type {MessagePage} */
-    const step = await get("messages", { ...choice, cursor: found.next, limit: PAGE_MESSAGES - found.messages.length, body_limit: 0 });
+    const step = await get("messages", {
+      ...choice,
+      cursor: found.next,
+      limit: PAGE_MESSAGES - found.messages.length,
+      body_limit: 0,
+    });
     found.messages.push(...step.messages);
     found.unreadable.push(...step.unreadable);
     found.scanned += step.scanned;
@@ -82,13 +95,24 @@ function filters({ state, selector, text }) {
     amend({ state: state || null, selector: selector || null, text: text || null, cursor: null });
   };
   const states = [["", t("Any state", "所有状态")], ...Object.keys(STATES).map((each) => [each, stateName(each)])];
-  const [textLabel, selectorLabel] = [t("Text in the body or a property", "消息体或属性中的文本"), t("Selector", "选择器")];
+  const [textLabel, selectorLabel] = [
+    t("Text in the body or a property", "消息体或属性中的文本"),
+    t("Selector", "选择器"),
+  ];
   return h(
     "form.toolbar.filters",
     { onsubmit: (event) => (event.preventDefault(), apply(event.currentTarget)) },
     input("text", { type: "search", value: text, placeholder: textLabel, "aria-label": textLabel }),
-    input("selector", { type: "search", value: selector, placeholder: `${selectorLabel}: region = 'eu' AND total > 100`, "aria-label": selectorLabel }),
-    select("state", states, state, { "aria-label": t("State", "状态"), onchange: ({ currentTarget }) => apply(currentTarget.form) }),
+    input("selector", {
+      type: "search",
+      value: selector,
+      placeholder: `${selectorLabel}: region = 'eu' AND total > 100`,
+      "aria-label": selectorLabel,
+    }),
+    select("state", states, state, {
+      "aria-label": t("State", "状态"),
+      onchange: ({ currentTarget }) => apply(currentTarget.form),
+    }),
     h("button", {}, t("Search", "搜索")),
   );
 }
@@ -99,19 +123,29 @@ function bulkActions(all, isSearch, hasDeadLetters) {
   const choice = place ? { ...placeOf(place), ids: [...ticked.keys()].join(",") } : all;
   const whole = isSearch ? t("All that match", "所有匹配的消息") : t("All messages", "所有消息");
   const subject = place ? t(`${ticked.size} selected`, `已选 ${ticked.size} 条`) : whole;
-  const offered = [...(hasDeadLetters ? ["retry"] : []), "move", "copy", ...(all.name ? ["release", "dead-letter"] : [])];
+  const offered = [
+    ...(hasDeadLetters ? ["retry"] : []),
+    "move",
+    "copy",
+    ...(all.name ? ["release", "dead-letter"] : []),
+  ];
   return h(
     "div.toolbar.bulk",
     { class: place && "active" },
     actions(h("strong", {}, subject), place && button(t("Clear", "清除"), () => (ticked.clear(), redraw()))),
-    actions(offered.map((action) => jobButton(action, choice)), exportLink(choice), jobButton("delete", choice)),
+    actions(
+      offered.map((action) => jobButton(action, choice)),
+      exportLink(choice),
+      jobButton("delete", choice),
+    ),
   );
 }
 
 /** @param {Message[]} shown @returns {Column<Message>[]} */
 function columns(shown) {
   /** Ids mean something only within one place. @param {Message} message */
-  const canTick = (message) => [...ticked.values()].slice(0, 1).every((place) => JSON.stringify(place) === JSON.stringify(message.place));
+  const canTick = (message) =>
+    [...ticked.values()].slice(0, 1).every((place) => JSON.stringify(place) === JSON.stringify(message.place));
   /** @param {Message[]} covered @param {string} label */
   const tickBox = (covered, label) => {
     const able = covered.filter(canTick);
@@ -131,7 +165,11 @@ function columns(shown) {
     h("small", { title: why }, why),
   ];
   return [
-    { title: tickBox(shown, t("Select all on this page", "选择本页全部")), class: "tick", cell: (message) => tickBox([message], t("Select ", "选择 ") + message.id) },
+    {
+      title: tickBox(shown, t("Select all on this page", "选择本页全部")),
+      class: "tick",
+      cell: (message) => tickBox([message], t("Select ", "选择 ") + message.id),
+    },
     { title: "ID", class: "tight", cell: ({ id }) => muted(id) },
     { title: t("State", "状态"), class: "tight", cell: ({ state }) => stateBadges(state) },
     { title: t("Message, and what it waits for", "消息及等待原因"), class: "gist", cell: gist },

@@ -13,7 +13,8 @@ const SEVERITIES = {
 };
 
 /** @param {string} drawing */
-export const icon = (drawing) => h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: drawing }));
+export const icon = (drawing) =>
+  h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: drawing }));
 
 /** @param {string} label @param {() => unknown} act @param {string} [look] `primary` or `danger` */
 export const button = (label, act, look) =>
@@ -40,13 +41,23 @@ export const card = (title, content, aside) =>
 
 /** @param {string} label @param {Child} value @param {Child} [note] @param {string} [target] */
 export const tile = (label, value, note, target) =>
-  h(target ? "a.tile" : "div.tile", { href: target }, h("span", {}, label), h("strong", {}, value), h("small", {}, note));
+  h(
+    target ? "a.tile" : "div.tile",
+    { href: target },
+    h("span", {}, label),
+    h("strong", {}, value),
+    h("small", {}, note),
+  );
 
 /** Names with their values, less those that have none. @param {[string, Child][]} pairs */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => value != null && value !== false);
   if (!given.length) return h("p.padded.muted", {}, t("None", "无"));
-  return h("dl.facts", {}, given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  return h(
+    "dl.facts",
+    {},
+    given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 }
 
 /** Only what names a place, since the API refuses other fields. @param {Partial<Place>} place @returns {Place} */
@@ -71,12 +82,17 @@ export function callout(severity, content, aside) {
 export function findings(all, namesSubjects) {
   /** @param {Finding} finding */
   const row = ({ severity, code, text, place, group, message }) => {
-    const subject = group ? namedLink("group", { name: group, host: place?.host }) : namesSubjects && place && placeLink(place);
+    const subject = group
+      ? namedLink("group", { name: group, host: place?.host })
+      : namesSubjects && place && placeLink(place);
     /** @type {[string, string] | undefined} */
     let next;
-    if (place && message) next = [t("See the message", "查看消息"), href("message", { ...placeOf(place), id: message })];
-    else if (code === "dead-letters" || code === "parked") next = [t("Open the inbox", "查看死信"), href("dead-letters")];
-    else if (code === "in-doubt" || code === "transaction") next = [t("See transactions", "查看事务"), href("transactions")];
+    if (place && message)
+      next = [t("See the message", "查看消息"), href("message", { ...placeOf(place), id: message })];
+    else if (code === "dead-letters" || code === "parked")
+      next = [t("Open the inbox", "查看死信"), href("dead-letters")];
+    else if (code === "in-doubt" || code === "transaction")
+      next = [t("See transactions", "查看事务"), href("transactions")];
     return callout(severity, [subject, h("p", {}, text)], next && h("a.button", { href: next[1] }, next[0]));
   };
   return h("div.findings", {}, all.map(row));

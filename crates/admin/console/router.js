@@ -72,7 +72,14 @@ async function load() {
   const outcome = await loadView(signal);
   if (signal.aborted) return;
   if (outcome instanceof ApiError) {
-    showBanner(h("p.lost", {}, outcome.message, t(" What you see may be out of date. Trying again…", "页面内容可能已过时，正在重试…")));
+    showBanner(
+      h(
+        "p.lost",
+        {},
+        outcome.message,
+        t(" What you see may be out of date. Trying again…", "页面内容可能已过时，正在重试…"),
+      ),
+    );
     isLive = true;
     if (isNewPage) show(() => null);
   } else {

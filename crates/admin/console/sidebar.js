@@ -55,7 +55,9 @@ export function startSidebar() {
   addEventListener("keydown", (event) => {
     const isTyping = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
     if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-    const entry = SECTIONS.flatMap(({ entries }) => entries).find(([, , key]) => previousKey === "g" && key === event.key);
+    const entry = SECTIONS.flatMap(({ entries }) => entries).find(
+      ([, , key]) => previousKey === "g" && key === event.key,
+    );
     previousKey = entry ? "" : event.key;
     if (entry) location.hash = href(entry[0]);
     if (event.key === "/") {
@@ -76,9 +78,20 @@ export async function updateSidebar() {
 function draw() {
   const links = SECTIONS.map(({ title, entries }) => [title && h("p", {}, title), entries.map(entryLink)]);
   patch(byId("sidebar"), [
-    h("a.brand", { href: href("") }, h("img", { src: "/console/logo.svg", alt: "" }), "plaitmq", h("small", {}, overview?.version)),
+    h(
+      "a.brand",
+      { href: href("") },
+      h("img", { src: "/console/logo.svg", alt: "" }),
+      "plaitmq",
+      h("small", {}, overview?.version),
+    ),
     h("nav", { "aria-label": t("Sections", "导航") }, links),
-    h("footer", {}, button(t("中文", "English"), switchLanguage), button(t("Light / dark", "浅色 / 深色"), switchTheme)),
+    h(
+      "footer",
+      {},
+      button(t("中文", "English"), switchLanguage),
+      button(t("Light / dark", "浅色 / 深色"), switchTheme),
+    ),
   ]);
 }
 
@@ -86,7 +99,13 @@ function draw() {
 function entryLink([path, title, key, drawing]) {
   const alarms = { "": overview?.attention_total, "dead-letters": overview?.dead_letters }[path];
   const attributes = { href: href(path), title: `g ${key}`, "aria-current": path === currentSection() && "page" };
-  return h("a", attributes, icon(drawing), title, !!alarms && h("span.tally", { class: path ? "red" : "amber" }, compact(alarms)));
+  return h(
+    "a",
+    attributes,
+    icon(drawing),
+    title,
+    !!alarms && h("span.tally", { class: path ? "red" : "amber" }, compact(alarms)),
+  );
 }
 
 function currentSection() {

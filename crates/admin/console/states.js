@@ -25,7 +25,13 @@ export const stateName = (state) => state.toUpperCase().replaceAll("-", "_");
 
 /** @param {string[]} states */
 export const stateBadges = (states) =>
-  h("span.states", {}, states.map((state) => h("span.badge.state", { class: STATES[state][0], title: STATES[state][1] }, stateName(state))));
+  h(
+    "span.states",
+    {},
+    states.map((state) =>
+      h("span.badge.state", { class: STATES[state][0], title: STATES[state][1] }, stateName(state)),
+    ),
+  );
 
 /** @param {Counts} counts */
 export function stateBar(counts) {

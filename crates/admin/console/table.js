@@ -17,8 +17,21 @@ const TYPING_PAUSE_MS = 150;
  */
 export function table(columns, rows, { key, params } = {}) {
   /** @param {Row} row */
-  const line = (row) => h("tr", { "data-key": key?.(row) }, columns.map((column) => h("td", { class: column.class }, column.cell(row))));
-  const head = h("thead", {}, h("tr", {}, columns.map((column) => headCell(column, params))));
+  const line = (row) =>
+    h(
+      "tr",
+      { "data-key": key?.(row) },
+      columns.map((column) => h("td", { class: column.class }, column.cell(row))),
+    );
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      columns.map((column) => headCell(column, params)),
+    ),
+  );
   return h("div.scroll", {}, h("table", {}, head, h("tbody", {}, rows.map(line))));
 }
 
@@ -33,7 +46,12 @@ function headCell({ title, sort, class: look }, params) {
 }
 
 /** A column for a count. @template {string} Field @param {string} title @param {Field} field @returns {Column<Record<Field, number>>} */
-export const countColumn = (title, field) => ({ title, sort: field, class: "number", cell: (row) => figure(row[field]) });
+export const countColumn = (title, field) => ({
+  title,
+  sort: field,
+  class: "number",
+  cell: (row) => figure(row[field]),
+});
 
 /**
  * Loads one page of a list, and gives what draws it.
@@ -48,12 +66,19 @@ export async function listing(params, { path, query, columns, key, none }) {
   const { total, items } = await get(path, { ...query, search, sort, descending, offset, limit: PAGE_ROWS });
   return () => {
     const pager = actions(
-      muted(total > PAGE_ROWS ? `${count(offset + 1)}–${count(offset + items.length)} / ${count(total)}` : t(`${total} in all`, `共 ${total} 项`)),
+      muted(
+        total > PAGE_ROWS
+          ? `${count(offset + 1)}–${count(offset + items.length)} / ${count(total)}`
+          : t(`${total} in all`, `共 ${total} 项`),
+      ),
       offset > 0 && button(t("Previous", "上一页"), () => amend({ offset: Math.max(0, offset - PAGE_ROWS) || null })),
       offset + PAGE_ROWS < total && button(t("Next", "下一页"), () => amend({ offset: offset + PAGE_ROWS })),
     );
     const nothing = search ? empty(t("Nothing matches", "没有匹配项")) : empty(...none);
-    return card(null, [h("div.toolbar", {}, searchBox(search), pager), items.length ? table(columns, items, { key, params }) : nothing]);
+    return card(null, [
+      h("div.toolbar", {}, searchBox(search), pager),
+      items.length ? table(columns, items, { key, params }) : nothing,
+    ]);
   };
 }
 
@@ -66,7 +91,10 @@ function searchBox(value) {
   const oninput = ({ currentTarget: box }) => {
     const page = location.hash;
     clearTimeout(typingTimer);
-    typingTimer = setTimeout(() => page === location.hash && amend({ search: box.value || null, offset: null }), TYPING_PAUSE_MS);
+    typingTimer = setTimeout(
+      () => page === location.hash && amend({ search: box.value || null, offset: null }),
+      TYPING_PAUSE_MS,
+    );
   };
   return h("input", { type: "search", value, placeholder: `${label}  /`, "aria-label": label, oninput });
 }

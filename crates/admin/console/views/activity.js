@@ -37,12 +37,30 @@ export async function jobs() {
     { title: t("What", "内容"), cell: (job) => [job.description, details(job)] },
     countColumn(t("Messages", "消息数"), "done"),
     { title: t("Started", "开始时间"), class: "number", cell: ({ started_ms }) => ago(started_ms) },
-    { title: t("Status", "状态"), class: "number", cell: (job) => (job.status === "running" ? actions(progress(job), stopButton(job)) : badge(...STATUSES[job.status])) },
+    {
+      title: t("Status", "状态"),
+      class: "number",
+      cell: (job) =>
+        job.status === "running" ? actions(progress(job), stopButton(job)) : badge(...STATUSES[job.status]),
+    },
   ];
   return () => [
-    heading(t("Jobs and undo", "任务与撤销"), t("A job goes on when you close this page.", "关闭本页后，任务仍会继续。")),
-    card(t("Deletions that can be undone", "可撤销的删除"), deletions.length ? table(deletionColumns, deletions, { key: ({ id }) => id }) : empty(t("Nothing to undo", "没有可撤销的删除"))),
-    card(t("Latest jobs", "最近的任务"), real.length ? table(jobColumns, real, { key: ({ id }) => id }) : empty(t("None since the broker started", "启动以来没有任务"))),
+    heading(
+      t("Jobs and undo", "任务与撤销"),
+      t("A job goes on when you close this page.", "关闭本页后，任务仍会继续。"),
+    ),
+    card(
+      t("Deletions that can be undone", "可撤销的删除"),
+      deletions.length
+        ? table(deletionColumns, deletions, { key: ({ id }) => id })
+        : empty(t("Nothing to undo", "没有可撤销的删除")),
+    ),
+    card(
+      t("Latest jobs", "最近的任务"),
+      real.length
+        ? table(jobColumns, real, { key: ({ id }) => id })
+        : empty(t("None since the broker started", "启动以来没有任务")),
+    ),
   ];
 }
 
@@ -59,10 +77,21 @@ export async function audit({ before }) {
   ];
   const pager = () => [
     before && h("a.button", { href: href("audit") }, t("Latest", "最新")),
-    entries.length === PAGE_ENTRIES && h("a.button", { href: href("audit", { before: entries[PAGE_ENTRIES - 1].number }) }, t("Earlier", "更早")),
+    entries.length === PAGE_ENTRIES &&
+      h("a.button", { href: href("audit", { before: entries[PAGE_ENTRIES - 1].number }) }, t("Earlier", "更早")),
   ];
   return () => [
-    heading(t("Audit log", "审计日志"), t("Every change made through the console, the command line or the API.", "通过控制台、命令行或 API 所做的每项更改。"), pager()),
-    card(null, entries.length ? table(columns, entries, { key: ({ number }) => number }) : empty(t("Nothing yet", "暂无记录"))),
+    heading(
+      t("Audit log", "审计日志"),
+      t(
+        "Every change made through the console, the command line or the API.",
+        "通过控制台、命令行或 API 所做的每项更改。",
+      ),
+      pager(),
+    ),
+    card(
+      null,
+      entries.length ? table(columns, entries, { key: ({ number }) => number }) : empty(t("Nothing yet", "暂无记录")),
+    ),
   ];
 }

@@ -30,9 +30,23 @@ export async function deadLetters(params) {
   const shown = Number(params.groups) || PAGE_GROUPS;
   const all = { dead_letters: true };
   const about = t(`${messages(total)}, by where and why they failed`, `${messages(total)}，按失败位置和原因分组`);
-  const none = () => empty(t("No dead letters", "没有死信"), t("Messages that fail, expire or overflow collect here, whatever their protocol.", "无论使用哪种协议，失败、过期或溢出的消息都会汇集在这里。"));
+  const none = () =>
+    empty(
+      t("No dead letters", "没有死信"),
+      t(
+        "Messages that fail, expire or overflow collect here, whatever their protocol.",
+        "无论使用哪种协议，失败、过期或溢出的消息都会汇集在这里。",
+      ),
+    );
   return () => [
-    heading(TITLE, about, total > 0 && [h("a.button", { href: href("dead-letters/messages") }, t("Search all", "搜索全部")), jobButton("retry", all, t("Retry all", "全部重试"))]),
+    heading(
+      TITLE,
+      about,
+      total > 0 && [
+        h("a.button", { href: href("dead-letters/messages") }, t("Search all", "搜索全部")),
+        jobButton("retry", all, t("Retry all", "全部重试")),
+      ],
+    ),
     total ? groups.slice(0, shown).map(groupCard) : card(null, none()),
     groups.length > shown && button(t("Show more", "显示更多"), () => amend({ groups: shown + PAGE_GROUPS })),
   ];
@@ -44,20 +58,55 @@ function groupCard(group) {
   const [label, colour] = CAUSES[group.cause];
   const target = href("dead-letters/messages", { group: group.id });
   const story = [
-    h("h2", {}, h("a.name", { href: target }, group.origin), badge(label, colour), group.topic && !group.origin.endsWith(group.topic) && badge(`topic://${group.topic}`)),
+    h(
+      "h2",
+      {},
+      h("a.name", { href: target }, group.origin),
+      badge(label, colour),
+      group.topic && !group.origin.endsWith(group.topic) && badge(`topic://${group.topic}`),
+    ),
     h("p", {}, group.reason),
     group.example && h("code", {}, group.example),
     group.error && h("code.red", { title: group.error }, group.error),
-    h("small", {}, t("Latest ", "最近 "), ago(group.last_ms), t(" · first ", " · 最早 "), ago(group.first_ms), t(" · held in ", " · 存放于 "), group.held_in.map((place) => [placeLink(place), " "])),
+    h(
+      "small",
+      {},
+      t("Latest ", "最近 "),
+      ago(group.last_ms),
+      t(" · first ", " · 最早 "),
+      ago(group.first_ms),
+      t(" · held in ", " · 存放于 "),
+      group.held_in.map((place) => [placeLink(place), " "]),
+    ),
   ];
-  const buttons = actions(h("a.button", { href: target }, t("Inspect", "查看")), exportLink(choice), jobButton("delete", choice), jobButton("retry", choice, undefined, "primary"));
-  return h("article.card.dead-group", { "data-key": group.id }, h("strong.count", { class: colour }, count(group.count)), h("div.story", {}, story), buttons);
+  const buttons = actions(
+    h("a.button", { href: target }, t("Inspect", "查看")),
+    exportLink(choice),
+    jobButton("delete", choice),
+    jobButton("retry", choice, undefined, "primary"),
+  );
+  return h(
+    "article.card.dead-group",
+    { "data-key": group.id },
+    h("strong.count", { class: colour }, count(group.count)),
+    h("div.story", {}, story),
+    buttons,
+  );
 }
 
 /** @type {View} */
 export async function deadLetterMessages(params, signal) {
   /** @type {[DeadLetterGroup[], () => Child]} */
-  const [groups, list] = await Promise.all([get("dead-letters"), messageList({ dead_letters: true, dead_letter_group: params.group }, params, signal, true)]);
+  const [groups, list] = await Promise.all([
+    get("dead-letters"),
+    messageList({ dead_letters: true, dead_letter_group: params.group }, params, signal, true),
+  ]);
   const group = groups.find(({ id }) => id === params.group);
-  return () => [heading(group?.origin ?? TITLE, [h("a", { href: href("dead-letters") }, TITLE), group && ` · ${messages(group.count)} · ${group.reason}`]), list()];
+  return () => [
+    heading(group?.origin ?? TITLE, [
+      h("a", { href: href("dead-letters") }, TITLE),
+      group && ` · ${messages(group.count)} · ${group.reason}`,
+    ]),
+    list(),
+  ];
 }

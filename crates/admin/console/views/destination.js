@@ -22,7 +22,7 @@ import { editPolicy } from "./policies.js";
 const FLOWS = {
   consumption: t("Consumption: nothing is delivered", "消费：不再投递消息"),
   production: t("Production: sends are refused", "生产：拒绝发送"),
-  insertion: t("Insertion: messages in flight do not appear", "入队：在途消息暂不可见"),
+  insertion: t("Insertion: sends are refused, and nothing new appears", "入队：拒绝发送，在途消息暂不可见"),
 };
 
 /** @type {View} */
@@ -44,11 +44,21 @@ export async function destination(params, signal) {
     queue.topic && t(` · subscribes to ${queue.topic}`, ` · 订阅 ${queue.topic}`),
   ];
   return () => [
-    heading(queue.name, [about, place.host && badge(place.host), queue.paused.length > 0 && badge(t("paused", "已暂停"), "amber")], controls(queue, place)),
+    heading(
+      queue.name,
+      [about, place.host && badge(place.host), queue.paused.length > 0 && badge(t("paused", "已暂停"), "amber")],
+      controls(queue, place),
+    ),
     findings(queue.findings, false),
     tiles(queue),
     stateSummary(queue.states, (state) => href("queue", { ...place, state })),
-    h("nav.tabs", {}, Object.entries(tabs).map(([name, title]) => h("a", { href: href("queue", { ...place, tab: name }), "aria-current": name === tab && "page" }, title))),
+    h(
+      "nav.tabs",
+      {},
+      Object.entries(tabs).map(([name, title]) =>
+        h("a", { href: href("queue", { ...place, tab: name }), "aria-current": name === tab && "page" }, title),
+      ),
+    ),
     panel(),
   ];
 }
@@ -80,18 +90,33 @@ function tiles({ pending, oldest_ms, consumers, enqueued, dequeued, bytes: size 
 function controls(queue, place) {
   const [pause, purge, remove] = [t("Pause", "暂停"), t("Purge", "清空"), t("Delete", "删除")];
   const isStream = queue.kind === "stream";
-  const undoable = t("You can bring the messages back for a while, under Jobs and undo.", "一段时间内可在“任务与撤销”中恢复这些消息。");
+  const undoable = t(
+    "You can bring the messages back for a while, under Jobs and undo.",
+    "一段时间内可在“任务与撤销”中恢复这些消息。",
+  );
   const askToPause = () =>
     ask({
       title: `${pause} ${queue.name}`,
-      content: field(t("What to pause", "暂停内容"), select("flow", Object.entries(FLOWS)), t("It lasts until you resume it, even over a restart.", "在恢复之前一直有效，重启后也是如此。")),
+      content: field(
+        t("What to pause", "暂停内容"),
+        select("flow", Object.entries(FLOWS)),
+        t("It lasts until you resume it, even over a restart.", "在恢复之前一直有效，重启后也是如此。"),
+      ),
       confirm: pause,
       submit: ({ flow }) => post("queue/pause", { place, flows: [flow] }),
     });
   const askToPurge = () =>
     ask({
       title: `${purge} ${queue.name}`,
-      content: h("p", {}, t(`Of its ${messages(queue.messages)}, all that no consumer holds are deleted. `, `共 ${messages(queue.messages)}，其中未被消费者持有的都将删除。`), undoable),
+      content: h(
+        "p",
+        {},
+        t(
+          `Of its ${messages(queue.messages)}, all that no consumer holds are deleted. `,
+          `共 ${messages(queue.messages)}，其中未被消费者持有的都将删除。`,
+        ),
+        undoable,
+      ),
       confirm: purge,
       isDangerous: true,
       submit: async () => tellOfDeletion(await post("queue/purge", place)),
@@ -99,7 +124,12 @@ function controls(queue, place) {
   const askToDelete = () =>
     ask({
       title: `${remove} ${queue.name}`,
-      content: h("p", {}, t(`It goes with its ${messages(queue.messages)}. `, `将连同 ${messages(queue.messages)}一起删除。`), isStream ? t("This cannot be undone.", "此操作无法撤销。") : undoable),
+      content: h(
+        "p",
+        {},
+        t(`It goes with its ${messages(queue.messages)}. `, `将连同 ${messages(queue.messages)}一起删除。`),
+        isStream ? t("This cannot be undone.", "此操作无法撤销。") : undoable,
+      ),
       confirm: remove,
       isDangerous: true,
       submit: async () => {
@@ -128,8 +158,11 @@ function readers({ consumer_list, groups, host }) {
 
 /** @param {DestinationDetail} queue */
 function settings(queue) {
-  const pattern = queue.kind === "stream" || queue.topic ? { topics: queue.topic ?? queue.name } : { queues: queue.name };
-  const newPolicy = button(t("New policy", "新建策略"), () => editPolicy("", { ...pattern, "virtual-host": placeOf(queue).host }));
+  const pattern =
+    queue.kind === "stream" || queue.topic ? { topics: queue.topic ?? queue.name } : { queues: queue.name };
+  const newPolicy = button(t("New policy", "新建策略"), () =>
+    editPolicy("", { ...pattern, "virtual-host": placeOf(queue).host }),
+  );
   const policies = queue.policies.map((name) => h("div", {}, h("a", { href: href("policies") }, name)));
   const partitionColumns = [
     { title: t("Partition", "分区"), cell: (/** @type {{ partition: number }} */ { partition }) => partition },
@@ -140,7 +173,15 @@ function settings(queue) {
   const inForce = Object.entries(queue.settings ?? {}).map(([name, value]) => [name, plain(value)]);
   return [
     queue.bindings.length > 0 && card(t("Bindings", "绑定"), table(bindingColumns(queue.host), queue.bindings)),
-    queue.partitions.length > 0 && card(t("Partitions", "分区"), table(/** @type {Column<typeof queue.partitions[0]>[]} */ (partitionColumns), queue.partitions)),
-    card(t("Settings in force", "当前生效的设置"), facts([[t("Policies", "策略"), policies.length ? policies : t("None", "无")], ...inForce]), newPolicy),
+    queue.partitions.length > 0 &&
+      card(
+        t("Partitions", "分区"),
+        table(/** @type {Column<typeof queue.partitions[0]>[]} */ (partitionColumns), queue.partitions),
+      ),
+    card(
+      t("Settings in force", "当前生效的设置"),
+      facts([[t("Policies", "策略"), policies.length ? policies : t("None", "无")], ...inForce]),
+      newPolicy,
+    ),
   ];
 }

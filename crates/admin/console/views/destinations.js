@@ -25,17 +25,30 @@ export const queueColumns = [
   {
     title: t("Name", "名称"),
     sort: "name",
-    cell: (queue) => [placeLink(queue), queue.topic && badge(t("subscription", "订阅")), queue.paused.length > 0 && badge(t("paused", "已暂停"), "amber")],
+    cell: (queue) => [
+      placeLink(queue),
+      queue.topic && badge(t("subscription", "订阅")),
+      queue.paused.length > 0 && badge(t("paused", "已暂停"), "amber"),
+    ],
   },
   { title: t("States", "状态分布"), class: "bar-cell", cell: ({ states }) => stateBar(states) },
   ...trafficColumns,
   countColumn(t("Dead letters", "死信"), "dead_letters"),
-  { title: t("Disk", "磁盘"), sort: "bytes", class: "number", cell: (queue) => (queue.bytes ? bytes(queue.bytes) : muted("0")) },
+  {
+    title: t("Disk", "磁盘"),
+    sort: "bytes",
+    class: "number",
+    cell: (queue) => (queue.bytes ? bytes(queue.bytes) : muted("0")),
+  },
 ];
 
 /** @type {Column<Topic>[]} */
 export const topicColumns = [
-  { title: t("Name", "名称"), sort: "name", cell: ({ name, host }) => [h("span.name", {}, name), host !== "/" && badge(host)] },
+  {
+    title: t("Name", "名称"),
+    sort: "name",
+    cell: ({ name, host }) => [h("span.name", {}, name), host !== "/" && badge(host)],
+  },
   { title: t("Subscriptions and streams", "订阅和流"), cell: subscriptions },
   ...trafficColumns,
 ];
@@ -46,7 +59,13 @@ function subscriptions(topic) {
   const more = all.length - SUBSCRIPTIONS_MAX;
   return [
     all.slice(0, SUBSCRIPTIONS_MAX).map((place) => h("div", {}, placeLink(place))),
-    more > 0 && h("details", {}, h("summary", {}, t(`${more} more`, `另有 ${more} 个`)), all.slice(SUBSCRIPTIONS_MAX).map((place) => h("div", {}, placeLink(place)))),
+    more > 0 &&
+      h(
+        "details",
+        {},
+        h("summary", {}, t(`${more} more`, `另有 ${more} 个`)),
+        all.slice(SUBSCRIPTIONS_MAX).map((place) => h("div", {}, placeLink(place))),
+      ),
   ];
 }
 
@@ -55,12 +74,16 @@ export function createButton(kind) {
   const title = kind === "queue" ? t("New queue", "新建队列") : t("New stream", "新建流");
   const content = () => [
     field(t("Name", "名称"), input("name", { required: true })),
-    kind === "stream" && field(t("Partitions", "分区数"), input("partitions", { type: "number", min: 1, value: 4, required: true })),
+    kind === "stream" &&
+      field(t("Partitions", "分区数"), input("partitions", { type: "number", min: 1, value: 4, required: true })),
     field(t("Virtual host", "虚拟主机"), input("host", { value: "/", required: true })),
   ];
   /** @param {Params} values */
   const submit = async ({ name, host, partitions }) => {
-    location.hash = href("queue", placeOf(await post("queues", { name, host, partitions: partitions ? Number(partitions) : undefined })));
+    location.hash = href(
+      "queue",
+      placeOf(await post("queues", { name, host, partitions: partitions ? Number(partitions) : undefined })),
+    );
   };
   return button(title, () => ask({ title, content: content(), confirm: t("Create", "创建"), submit }), "primary");
 }
@@ -72,7 +95,10 @@ export async function queues(params) {
     query: { kind: "queue" },
     columns: queueColumns,
     key: ({ name }) => name,
-    none: [t("No queues yet", "还没有队列"), t("A client creates one by declaring it or sending to it.", "客户端声明队列或向其发送消息时会自动创建。")],
+    none: [
+      t("No queues yet", "还没有队列"),
+      t("A client creates one by declaring it or sending to it.", "客户端声明队列或向其发送消息时会自动创建。"),
+    ],
   });
   const about = t("Enqueued and dequeued count since the broker started.", "已入队和已出队自 broker 启动起计数。");
   return () => [heading(t("Queues", "队列"), about, createButton("queue")), list()];
@@ -85,9 +111,15 @@ export async function streams(params) {
     query: { kind: "stream" },
     columns: queueColumns,
     key: ({ name }) => name,
-    none: [t("No streams yet", "还没有流"), t("A RocketMQ client creates one by sending to a topic.", "RocketMQ 客户端向主题发送消息时会自动创建。")],
+    none: [
+      t("No streams yet", "还没有流"),
+      t("A RocketMQ client creates one by sending to a topic.", "RocketMQ 客户端向主题发送消息时会自动创建。"),
+    ],
   });
-  const about = t("RocketMQ's topics. Pending is the lag of the group that is furthest behind.", "即 RocketMQ 的主题。待消费数为最落后的消费组的积压。");
+  const about = t(
+    "RocketMQ's topics. Pending is the lag of the group that is furthest behind.",
+    "即 RocketMQ 的主题。待消费数为最落后的消费组的积压。",
+  );
   return () => [heading(t("Streams", "流"), about, createButton("stream")), list()];
 }
 
@@ -95,9 +127,21 @@ export async function streams(params) {
 export async function topics(params) {
   const list = await listing(params, {
     path: "topics",
-    columns: [...topicColumns, { title: "", class: "number", cell: ({ name, host }) => actions(sendButton({ topic: name, host })) }],
+    columns: [
+      ...topicColumns,
+      { title: "", class: "number", cell: ({ name, host }) => actions(sendButton({ topic: name, host })) },
+    ],
     key: ({ name, host }) => host + name,
-    none: [t("No topics yet", "还没有主题"), t("A topic appears once a client uses it.", "客户端使用主题后会显示在这里。")],
+    none: [
+      t("No topics yet", "还没有主题"),
+      t("A topic appears once a client uses it.", "客户端使用主题后会显示在这里。"),
+    ],
   });
-  return () => [heading(t("Topics", "主题"), t("Every subscription gets its own copy of each message.", "每个订阅都会收到每条消息的副本。")), list()];
+  return () => [
+    heading(
+      t("Topics", "主题"),
+      t("Every subscription gets its own copy of each message.", "每个订阅都会收到每条消息的副本。"),
+    ),
+    list(),
+  ];
 }

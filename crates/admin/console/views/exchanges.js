@@ -13,11 +13,16 @@ const TITLE = t("Exchanges", "交换机");
 export const bindingColumns = (host) => [
   { title: t("Exchange", "交换机"), cell: ({ exchange: name }) => namedLink("exchange", { name, host }) },
   { title: t("Key", "路由键"), cell: ({ key }) => h("code", {}, key) },
-  { title: t("Conditions", "条件"), cell: ({ conditions }) => conditions.map((condition) => h("div", {}, h("code", {}, condition))) },
+  {
+    title: t("Conditions", "条件"),
+    cell: ({ conditions }) => conditions.map((condition) => h("div", {}, h("code", {}, condition))),
+  },
   {
     title: t("Destination", "目的地"),
     cell: ({ destination: name, destination_kind: kind }) =>
-      kind === "queue" ? placeLink({ name, host }) : [namedLink("exchange", { name, host }), badge(t("exchange", "交换机"))],
+      kind === "queue"
+        ? placeLink({ name, host })
+        : [namedLink("exchange", { name, host }), badge(t("exchange", "交换机"))],
   },
 ];
 
@@ -31,13 +36,33 @@ export async function exchanges(params) {
     countColumn(t("Bindings", "绑定"), "bindings"),
   ];
   const list = await listing(params, { path: "exchanges", columns, none: [t("No exchanges", "没有交换机"), ""] });
-  return () => [heading(TITLE, t("They route each message to the queues that are bound to them.", "交换机把消息路由到与之绑定的队列。")), list()];
+  return () => [
+    heading(
+      TITLE,
+      t("They route each message to the queues that are bound to them.", "交换机把消息路由到与之绑定的队列。"),
+    ),
+    list(),
+  ];
 }
 
 /** @type {View} */
 export async function exchange(params) {
   const { name = "", host } = params;
-  const hint = name ? t("What is sent here reaches no queue.", "发送到这里的消息不会到达任何队列。") : t("It routes by the names of queues.", "它按队列名称路由。");
-  const list = await listing(params, { path: "bindings", query: { name, host }, columns: bindingColumns(host).slice(1), none: [t("No bindings", "没有绑定"), hint] });
-  return () => [heading(name || t("(default)", "（默认）"), h("a", { href: href("exchanges") }, TITLE), sendButton({ exchange: name, host })), list()];
+  const hint = name
+    ? t("What is sent here reaches no queue.", "发送到这里的消息不会到达任何队列。")
+    : t("It routes by the names of queues.", "它按队列名称路由。");
+  const list = await listing(params, {
+    path: "bindings",
+    query: { name, host },
+    columns: bindingColumns(host).slice(1),
+    none: [t("No bindings", "没有绑定"), hint],
+  });
+  return () => [
+    heading(
+      name || t("(default)", "（默认）"),
+      h("a", { href: href("exchanges") }, TITLE),
+      sendButton({ exchange: name, host }),
+    ),
+    list(),
+  ];
 }

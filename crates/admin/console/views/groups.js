@@ -16,9 +16,24 @@ const LAG = t("Lag", "积压");
 export async function groups(params) {
   /** @type {Column<Group>[]} */
   const columns = [
-    { title: t("Name", "名称"), sort: "name", cell: ({ name, host, disabled }) => [namedLink("group", { name, host }), disabled && badge(t("disabled", "已禁用"), "amber")] },
-    { title: t("Streams", "流"), cell: ({ streams, host }) => streams.map(({ stream }) => h("div", {}, placeLink({ name: stream, kind: "stream", host }))) },
-    { title: t("Diagnosis", "诊断"), cell: ({ findings: [first] }) => first && h("span", { class: first.severity === "warning" ? "amber" : "muted" }, first.text) },
+    {
+      title: t("Name", "名称"),
+      sort: "name",
+      cell: ({ name, host, disabled }) => [
+        namedLink("group", { name, host }),
+        disabled && badge(t("disabled", "已禁用"), "amber"),
+      ],
+    },
+    {
+      title: t("Streams", "流"),
+      cell: ({ streams, host }) =>
+        streams.map(({ stream }) => h("div", {}, placeLink({ name: stream, kind: "stream", host }))),
+    },
+    {
+      title: t("Diagnosis", "诊断"),
+      cell: ({ findings: [first] }) =>
+        first && h("span", { class: first.severity === "warning" ? "amber" : "muted" }, first.text),
+    },
     { title: t("Members", "成员"), class: "number", cell: ({ members }) => figure(members.length) },
     countColumn(LAG, "lag"),
   ];
@@ -33,14 +48,30 @@ export async function group({ name, host }) {
   const found = await get("group", { name, host });
   /** @type {Column<Group["members"][0]>[]} */
   const columns = [
-    { title: t("Client", "客户端"), cell: (member) => [member.name, member.broadcasting && badge(t("broadcasting", "广播"))] },
-    { title: t("Subscriptions", "订阅"), cell: (member) => Object.entries(member.subscriptions).map(([stream, filter]) => h("div", {}, `${stream} `, h("code", {}, filter))) },
+    {
+      title: t("Client", "客户端"),
+      cell: (member) => [member.name, member.broadcasting && badge(t("broadcasting", "广播"))],
+    },
+    {
+      title: t("Subscriptions", "订阅"),
+      cell: (member) =>
+        Object.entries(member.subscriptions).map(([stream, filter]) =>
+          h("div", {}, `${stream} `, h("code", {}, filter)),
+        ),
+    },
   ];
   const remove = t("Delete group", "删除消费组");
   const askToDelete = () =>
     ask({
       title: `${remove} ${name}`,
-      content: h("p", {}, t("Its offsets are forgotten, and streams no longer keep messages for it.", "其位点将被清除，流不再为它保留消息。")),
+      content: h(
+        "p",
+        {},
+        t(
+          "Its offsets are forgotten, and streams no longer keep messages for it.",
+          "其位点将被清除，流不再为它保留消息。",
+        ),
+      ),
       confirm: remove,
       isDangerous: true,
       submit: async () => {
@@ -49,10 +80,20 @@ export async function group({ name, host }) {
       },
     });
   return () => [
-    heading(name, [h("a", { href: href("groups") }, TITLE), ` · ${LAG} ${count(found.lag)}`], button(remove, askToDelete, "danger")),
-    findings(found.findings.map((finding) => ({ ...finding, group: null })), true),
+    heading(
+      name,
+      [h("a", { href: href("groups") }, TITLE), ` · ${LAG} ${count(found.lag)}`],
+      button(remove, askToDelete, "danger"),
+    ),
+    findings(
+      found.findings.map((finding) => ({ ...finding, group: null })),
+      true,
+    ),
     found.streams.map((stream) => groupInStream(stream, found.host, "stream")),
-    card(t("Members", "成员"), found.members.length ? table(columns, found.members) : empty(t("None is connected", "没有已连接的成员"))),
+    card(
+      t("Members", "成员"),
+      found.members.length ? table(columns, found.members) : empty(t("None is connected", "没有已连接的成员")),
+    ),
   ];
 }
 
@@ -65,17 +106,33 @@ export function groupInStream(standing, host, titledBy) {
       title: t("Lock holder", "锁持有者"),
       cell: ({ lock_holder, lock_lapses_ms: lapses }) => [
         lock_holder ?? muted("–"),
-        lapses != null && badge(t(`gone; lapses in ${duration(lapses - now())}`, `已断开，${duration(lapses - now())}后失效`), "amber"),
+        lapses != null &&
+          badge(t(`gone; lapses in ${duration(lapses - now())}`, `已断开，${duration(lapses - now())}后失效`), "amber"),
       ],
     },
-    { title: t("Last moved", "最近推进"), class: "number", cell: ({ moved_ms }) => (moved_ms ? ago(moved_ms) : muted("–")) },
-    { title: t("Offset", "位点"), class: "number", cell: ({ offset }) => (offset == null ? muted("–") : count(offset)) },
+    {
+      title: t("Last moved", "最近推进"),
+      class: "number",
+      cell: ({ moved_ms }) => (moved_ms ? ago(moved_ms) : muted("–")),
+    },
+    {
+      title: t("Offset", "位点"),
+      class: "number",
+      cell: ({ offset }) => (offset == null ? muted("–") : count(offset)),
+    },
     countColumn(t("End offset", "末尾位点"), "end_offset"),
     countColumn(t("Skipped", "已跳过"), "skipped"),
     countColumn(LAG, "lag"),
   ];
-  const title = titledBy === "group" ? namedLink("group", { name: standing.group, host }) : placeLink({ name: standing.stream, kind: "stream", host });
-  return card(title, table(columns, standing.partitions), button(t("Reset offsets", "重置位点"), () => askToReset(standing, host)));
+  const title =
+    titledBy === "group"
+      ? namedLink("group", { name: standing.group, host })
+      : placeLink({ name: standing.stream, kind: "stream", host });
+  return card(
+    title,
+    table(columns, standing.partitions),
+    button(t("Reset offsets", "重置位点"), () => askToReset(standing, host)),
+  );
 }
 
 /** @param {GroupStream} standing @param {string} host */
@@ -87,11 +144,17 @@ function askToReset({ group, stream }, host) {
   ];
   ask({
     title: t(`Reset ${group} in ${stream}`, `重置 ${group} 在 ${stream} 的位点`),
-    content: [field(t("Move to", "重置到"), select("to", ends)), field(t("Time", "时间"), input("time", { type: "datetime-local", step: 1 }))],
+    content: [
+      field(t("Move to", "重置到"), select("to", ends)),
+      field(t("Time", "时间"), input("time", { type: "datetime-local", step: 1 })),
+    ],
     confirm: t("Reset", "重置"),
     isDangerous: true,
     submit: async ({ to, time }) => {
-      if ((to === "time") !== Boolean(time)) throw new InputError(t("Choose a time in both fields, or in neither.", "按时间重置时两项都要填写，否则请清空时间。"));
+      if ((to === "time") !== Boolean(time))
+        throw new InputError(
+          t("Choose a time in both fields, or in neither.", "按时间重置时两项都要填写，否则请清空时间。"),
+        );
       await post("group/reset", { group, stream, host, ...(time ? { time_ms: new Date(time).getTime() } : { to }) });
     },
   });

@@ -43,7 +43,13 @@ producer.send(new Message("Hello", "Hello".getBytes()));`,
     "把现有的客户端指向下面任一地址即可。一旦有了队列或主题，本页会自动更新。",
   );
   return [
-    h("div.card.empty", {}, h("h2", {}, t("Ready for its first message", "已就绪，等待第一条消息")), h("p", {}, advice), createButton("queue")),
+    h(
+      "div.card.empty",
+      {},
+      h("h2", {}, t("Ready for its first message", "已就绪，等待第一条消息")),
+      h("p", {}, advice),
+      createButton("queue"),
+    ),
     samples.map(({ client, url, code }) => card(client, h("pre", { tabindex: 0 }, code(url)), badge(url, "blue"))),
   ];
 }

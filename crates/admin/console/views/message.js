@@ -8,7 +8,20 @@ import { bytes, count, moment, plain } from "../format.js";
 import { jobButton } from "../jobs.js";
 import { t } from "../language.js";
 import { exportLink } from "../message-list.js";
-import { actions, badge, button, callout, card, empty, facts, heading, muted, namedLink, placeLink, placeOf } from "../parts.js";
+import {
+  actions,
+  badge,
+  button,
+  callout,
+  card,
+  empty,
+  facts,
+  heading,
+  muted,
+  namedLink,
+  placeLink,
+  placeOf,
+} from "../parts.js";
 import { amend, href, stopPolling } from "../router.js";
 import { stateBadges } from "../states.js";
 import { table } from "../table.js";
@@ -22,24 +35,64 @@ export async function message(params) {
   const place = placeOf(params);
   const choice = { ...place, ids: params.id ?? "" };
   /** @type {MessagePage} */
-  const { messages: [found] } = await get("messages", { ...choice, body_limit: BODY_BYTES_MAX });
+  const {
+    messages: [found],
+  } = await get("messages", { ...choice, body_limit: BODY_BYTES_MAX });
   const title = t(`Message ${params.id}`, `消息 ${params.id}`);
   if (!found) {
-    const gone = empty(t("It is no longer here", "该消息已不在这里"), t("It has been consumed, retried, moved or deleted.", "它已被消费、重试、移动或删除。"));
+    const gone = empty(
+      t("It is no longer here", "该消息已不在这里"),
+      t("It has been consumed, retried, moved or deleted.", "它已被消费、重试、移动或删除。"),
+    );
     return () => [heading(title, placeLink(place)), card(null, gone)];
   }
   if (found.body_bytes > POLLED_BODY_BYTES_MAX) stopPolling();
   const layout = found.body_type === "text" && isJson(found.body);
   const bodyTools = () =>
-    actions(badge(found.body_type), muted(bytes(found.body_bytes)), layout && button(params.raw ? t("Formatted", "格式化") : t("As sent", "原文"), () => amend({ raw: params.raw ? null : 1 })));
+    actions(
+      badge(found.body_type),
+      muted(bytes(found.body_bytes)),
+      layout &&
+        button(params.raw ? t("Formatted", "格式化") : t("As sent", "原文"), () =>
+          amend({ raw: params.raw ? null : 1 }),
+        ),
+    );
   return () => [
-    heading(title, placeLink(found.place), jobButton("move", choice), jobButton("copy", choice), !found.dead_letter && jobButton("dead-letter", choice), exportLink(choice), jobButton("delete", choice)),
-    h("div.findings.why", {}, callout(found.dead_letter ? "warning" : "notice", [stateBadges(found.state), h("p", {}, found.why)], actions(remedies(found, choice)))),
+    heading(
+      title,
+      placeLink(found.place),
+      jobButton("move", choice),
+      jobButton("copy", choice),
+      !found.dead_letter && jobButton("dead-letter", choice),
+      exportLink(choice),
+      jobButton("delete", choice),
+    ),
+    h(
+      "div.findings.why",
+      {},
+      callout(
+        found.dead_letter ? "warning" : "notice",
+        [stateBadges(found.state), h("p", {}, found.why)],
+        actions(remedies(found, choice)),
+      ),
+    ),
     h(
       "div.columns.uneven",
       {},
-      h("div", {}, card(t("Body", "消息体"), bodyOf(found, Boolean(params.raw)), bodyTools()), card(t("Properties", "属性"), fields(found.properties)), groups(found)),
-      h("div", {}, death(found), card(t("History", "历史"), timeline(found)), card(t("Headers", "消息头"), headers(found))),
+      h(
+        "div",
+        {},
+        card(t("Body", "消息体"), bodyOf(found, Boolean(params.raw)), bodyTools()),
+        card(t("Properties", "属性"), fields(found.properties)),
+        groups(found),
+      ),
+      h(
+        "div",
+        {},
+        death(found),
+        card(t("History", "历史"), timeline(found)),
+        card(t("Headers", "消息头"), headers(found)),
+      ),
     ),
   ];
 }
@@ -55,7 +108,10 @@ function remedies(found, choice) {
     case "transaction":
       return h("a.button.primary", { href: href("transactions") }, t("Settle the transaction", "处理事务"));
     default:
-      return [found.remedy === "retry" && button(t("Edit and retry", "编辑并重试"), edit), jobButton(found.remedy, choice, undefined, "primary")];
+      return [
+        found.remedy === "retry" && button(t("Edit and retry", "编辑并重试"), edit),
+        jobButton(found.remedy, choice, undefined, "primary"),
+      ];
   }
 }
 
@@ -97,11 +153,26 @@ function death({ dead_letter: dead }) {
 
 /** @param {Message} found */
 function timeline({ stored_ms, history, protocol }) {
-  const stored = { time_ms: stored_ms, what: "stored", text: t(`Stored. It was sent over ${protocol}.`, `已存入，通过 ${protocol} 发送。`) };
+  const stored = {
+    time_ms: stored_ms,
+    what: "stored",
+    text: t(`Stored. It was sent over ${protocol}.`, `已存入，通过 ${protocol} 发送。`),
+  };
   const events = [stored, ...history].sort((a, b) => a.time_ms - b.time_ms);
   /** @param {string} what */
-  const colour = (what) => (what === "died" ? "red" : ["returned", "abandoned", "rejected", "given-up", "not-converted"].includes(what) ? "amber" : "blue");
-  return h("ol.timeline", {}, events.map(({ time_ms, what, text }) => h("li", {}, h("i.dot", { class: colour(what) }), h("p", {}, text), h("small", {}, moment(time_ms)))));
+  const colour = (what) =>
+    what === "died"
+      ? "red"
+      : ["returned", "abandoned", "rejected", "given-up", "not-converted"].includes(what)
+        ? "amber"
+        : "blue";
+  return h(
+    "ol.timeline",
+    {},
+    events.map(({ time_ms, what, text }) =>
+      h("li", {}, h("i.dot", { class: colour(what) }), h("p", {}, text), h("small", {}, moment(time_ms))),
+    ),
+  );
 }
 
 /** @param {Message} found */

@@ -32,12 +32,18 @@ const DROPS = {
 export async function overview(params) {
   const fullest = { sort: "pending", descending: true, limit: ROWS };
   /** @type {[Overview, Sample[], Slice<Destination>, Slice<Topic>]} */
-  const [broker, history, queues, topics] = await Promise.all([getOverview(0), get("history"), get("queues", fullest), get("topics", fullest)]);
+  const [broker, history, queues, topics] = await Promise.all([
+    getOverview(0),
+    get("history"),
+    get("queues", fullest),
+    get("topics", fullest),
+  ]);
   const uptime = duration(now() - broker.started_ms);
   const title = () => heading(t("Overview", "概览"), t(`Running for ${uptime}`, `已运行 ${uptime}`));
   if (!queues.total && !topics.total && !broker.attention_total) return () => [title(), guide(broker)];
   /** @param {string} path @param {number} total */
-  const seeAll = (path, total) => h("a", { href: href(path) }, t(`See all ${count(total)}`, `查看全部 ${count(total)} 个`));
+  const seeAll = (path, total) =>
+    h("a", { href: href(path) }, t(`See all ${count(total)}`, `查看全部 ${count(total)} 个`));
   const drops = Object.entries(broker.drops).filter(([, number]) => number > 0);
   return () => [
     title(),
@@ -45,12 +51,20 @@ export async function overview(params) {
     tiles(broker),
     historyCharts(history),
     stateSummary(broker.states),
-    queues.total > 0 && card(t("Fullest queues and streams", "积压最多的队列和流"), table(queueColumns, queues.items), seeAll("queues", broker.queues)),
+    queues.total > 0 &&
+      card(
+        t("Fullest queues and streams", "积压最多的队列和流"),
+        table(queueColumns, queues.items),
+        seeAll("queues", broker.queues),
+      ),
     topics.total > 0 && card(t("Topics", "主题"), table(topicColumns, topics.items), seeAll("topics", topics.total)),
     h(
       "div.columns",
       {},
-      card(t("Dropped since the start", "启动以来丢弃的消息"), facts(drops.map(([reason, number]) => [DROPS[reason] ?? reason, count(number)]))),
+      card(
+        t("Dropped since the start", "启动以来丢弃的消息"),
+        facts(drops.map(([reason, number]) => [DROPS[reason] ?? reason, count(number)])),
+      ),
       card(t("Listeners", "监听地址"), facts(Object.entries(broker.listeners))),
     ),
   ];
@@ -59,7 +73,9 @@ export async function overview(params) {
 /** @param {Overview} broker @param {boolean} showsAll */
 function attention({ attention: all, attention_total: total }, showsAll) {
   if (!total) return h("div.findings", {}, callout("ok", h("strong", {}, t("Nothing needs attention", "一切正常"))));
-  const toggle = button(showsAll ? t("Show fewer", "收起") : t(`Show ${all.length}`, `显示 ${all.length} 项`), () => amend({ all: showsAll ? null : 1 }));
+  const toggle = button(showsAll ? t("Show fewer", "收起") : t(`Show ${all.length}`, `显示 ${all.length} 项`), () =>
+    amend({ all: showsAll ? null : 1 }),
+  );
   const title = t(`Needs attention (${count(total)})`, `需要关注（${count(total)}）`);
   return card(title, findings(showsAll ? all : all.slice(0, ATTENTION_ROWS), true), total > ATTENTION_ROWS && toggle);
 }
@@ -72,9 +88,29 @@ function tiles({ pending, queues, streams, dead_letters, consumers, connections,
   return h(
     "div.tiles",
     {},
-    tile(t("Pending", "待消费"), count(pending), t(`Queues ${count(queues)} · streams ${count(streams)}`, `队列 ${count(queues)} · 流 ${count(streams)}`), queuesBy("pending")),
-    tile(t("Dead letters", "死信"), h("span", { class: dead_letters > 0 && "red" }, count(dead_letters)), t("In the inbox", "死信收件箱"), href("dead-letters")),
-    tile(t("Consumers", "消费者"), count(consumers), t(`Connections ${count(connections)}`, `连接 ${count(connections)}`), href("consumers")),
-    tile(t("On disk", "磁盘占用"), h("span", { class: disk.space !== "ample" && "red" }, bytes(disk.stored_bytes)), free, queuesBy("bytes")),
+    tile(
+      t("Pending", "待消费"),
+      count(pending),
+      t(`Queues ${count(queues)} · streams ${count(streams)}`, `队列 ${count(queues)} · 流 ${count(streams)}`),
+      queuesBy("pending"),
+    ),
+    tile(
+      t("Dead letters", "死信"),
+      h("span", { class: dead_letters > 0 && "red" }, count(dead_letters)),
+      t("In the inbox", "死信收件箱"),
+      href("dead-letters"),
+    ),
+    tile(
+      t("Consumers", "消费者"),
+      count(consumers),
+      t(`Connections ${count(connections)}`, `连接 ${count(connections)}`),
+      href("consumers"),
+    ),
+    tile(
+      t("On disk", "磁盘占用"),
+      h("span", { class: disk.space !== "ample" && "red" }, bytes(disk.stored_bytes)),
+      free,
+      queuesBy("bytes"),
+    ),
   );
 }

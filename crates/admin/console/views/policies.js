@@ -22,13 +22,17 @@ const SETTINGS = [
   { key: "dead-letter-queue", hint: t("Or a queue of your choice", "或指定一个队列") },
   { key: "dead-letter-retention", hint: t("How long they are kept, such as 7d", "死信保留时长，如 7d") },
   { key: "time-to-live", hint: t("Until a message expires, such as 1h", "消息的存活时间，如 1h") },
-  { key: "expiry", hint: t("What becomes of an expired message", "过期消息的处理方式"), options: ["discard", "log", "redirect"] },
+  {
+    key: "expiry",
+    hint: t("What becomes of an expired message", "过期消息的处理方式"),
+    options: ["discard", "log", "redirect"],
+  },
   { key: "delivery-delay", hint: t("Before the first delivery", "首次投递前的延迟") },
   { key: "pending-limit", hint: t("Beyond it the oldest die", "超出后最早的消息成为死信"), isNumber: true },
   { key: "max-length", hint: t("Beyond it sends are refused", "超出后拒绝发送"), isNumber: true },
   { key: "max-priority", hint: t("The highest priority that counts", "有效的最高优先级"), isNumber: true },
   { key: "pause", hint: "production, insertion, consumption", isList: true },
-  { key: "stream-key", hint: t("The property that picks a partition", "用于选择分区的属性") },
+  { key: "stream-key", hint: t("The key under which a stream shares its topic", "流共享主题时使用的键") },
 ];
 
 /** @type {View} */
@@ -37,7 +41,9 @@ export async function policies() {
   const all = await get("policies");
   /** @param {Query} settings @param {boolean} isScope */
   const lines = (settings, isScope) =>
-    Object.entries(settings).filter(([key]) => SCOPE_KEYS.includes(key) === isScope).map(([key, value]) => h("div", {}, h("code", {}, `${key} = ${JSON.stringify(value)}`)));
+    Object.entries(settings)
+      .filter(([key]) => SCOPE_KEYS.includes(key) === isScope)
+      .map(([key, value]) => h("div", {}, h("code", {}, `${key} = ${JSON.stringify(value)}`)));
   /** @type {Column<PolicyEntry>[]} */
   const columns = [
     { title: t("Name", "名称"), cell: ({ name }) => h("span.name", {}, name) },
@@ -49,14 +55,30 @@ export async function policies() {
       cell: ({ name, configured, settings }) =>
         configured
           ? badge(t("from the configuration file", "来自配置文件"))
-          : actions(button(t("Edit", "编辑"), () => editPolicy(name, settings)), button(t("Delete", "删除"), () => askToDelete(name), "danger")),
+          : actions(
+              button(t("Edit", "编辑"), () => editPolicy(name, settings)),
+              button(t("Delete", "删除"), () => askToDelete(name), "danger"),
+            ),
     },
   ];
-  const about = t("Settings for every destination whose name fits a pattern. They take effect at once.", "作用于名称匹配某个模式的所有目的地，立即生效。");
-  const hint = t("A policy sets redelivery, expiry, limits and where dead letters go.", "策略可设置重投、过期、长度限制和死信去向。");
+  const about = t(
+    "Settings for every destination whose name fits a pattern. They take effect at once.",
+    "作用于名称匹配某个模式的所有目的地，立即生效。",
+  );
+  const hint = t(
+    "A policy sets redelivery, expiry, limits and where dead letters go.",
+    "策略可设置重投、过期、长度限制和死信去向。",
+  );
   return () => [
-    heading(t("Policies", "策略"), about, button(t("New policy", "新建策略"), () => editPolicy("", {}), "primary")),
-    card(null, all.length ? table(columns, all, { key: ({ name }) => name }) : empty(t("No policies", "没有策略"), hint)),
+    heading(
+      t("Policies", "策略"),
+      about,
+      button(t("New policy", "新建策略"), () => editPolicy("", {}), "primary"),
+    ),
+    card(
+      null,
+      all.length ? table(columns, all, { key: ({ name }) => name }) : empty(t("No policies", "没有策略"), hint),
+    ),
   ];
 }
 
@@ -64,7 +86,11 @@ export async function policies() {
 export function editPolicy(name, settings) {
   const fields = SETTINGS.map(({ key, hint, isNumber, options }) => {
     const control = options
-      ? select(key, ["", ...options].map((option) => [option, option]), settings[key])
+      ? select(
+          key,
+          ["", ...options].map((option) => [option, option]),
+          settings[key],
+        )
       : input(key, { value: String(settings[key] ?? ""), type: isNumber && "number", step: isNumber && "any" });
     return field(key, control, hint);
   });
@@ -78,7 +104,10 @@ export function editPolicy(name, settings) {
   };
   ask({
     title: name ? t("Edit policy", "编辑策略") : t("New policy", "新建策略"),
-    content: [field(t("Name", "名称"), input("name", { value: name, required: true, readonly: name !== "" })), h("div.many", {}, fields)],
+    content: [
+      field(t("Name", "名称"), input("name", { value: name, required: true, readonly: name !== "" })),
+      h("div.many", {}, fields),
+    ],
     confirm: t("Save", "保存"),
     submit,
   });
@@ -88,7 +117,11 @@ export function editPolicy(name, settings) {
 function askToDelete(name) {
   ask({
     title: t(`Delete policy ${name}`, `删除策略 ${name}`),
-    content: h("p", {}, t("Its settings end at once. The audit log keeps a copy.", "其设置立即失效。审计日志会保留一份副本。")),
+    content: h(
+      "p",
+      {},
+      t("Its settings end at once. The audit log keeps a copy.", "其设置立即失效。审计日志会保留一份副本。"),
+    ),
     confirm: t("Delete", "删除"),
     isDangerous: true,
     submit: () => request("DELETE", "policy", { name }),
