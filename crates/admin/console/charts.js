@@ -62,7 +62,8 @@ function chart(title, times, series, isBytes) {
   /** @type {import("./dom.js").Handler} */
   const onpointermove = (event) => {
     const { left, width } = event.currentTarget.getBoundingClientRect();
-    point(Math.max(0, Math.round((/** @type {PointerEvent} */ ((event).clientX - left) / width) * last)));
+    const { clientX } = /** @type {PointerEvent} */ (event);
+    point(Math.max(0, Math.round(((clientX - left) / width) * last)));
   };
   const drawing = h(
     "svg",

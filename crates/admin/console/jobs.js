@@ -16,7 +16,10 @@ export const ACTIONS = {
   retry: {
     verb: t("Retry", "重试"),
     done: t("Retried", "已重试"),
-    note: t("Each dead letter goes back to where it failed, and nowhere else.", "每条死信只会回到它失败的地方。"),
+    note: t(
+      "Each dead letter goes back to where it failed. Other subscribers do not get it again.",
+      "每条死信回到它失败的地方，其他订阅者不会再次收到。",
+    ),
   },
   move: {
     verb: t("Move", "移动"),
@@ -49,9 +52,13 @@ export const ACTIONS = {
   undo: { verb: t("Undo", "撤销"), done: t("Restored", "已恢复"), note: "" },
 };
 
-/** @param {string} action @param {Choice} choice @param {string} [label] @param {string} [look] */
-export const jobButton = (action, choice, label = ACTIONS[action].verb, look = action === "delete" ? "danger" : "") =>
-  button(label, () => askForJob(action, choice), look);
+/** @param {string} action @param {Choice} choice @param {{ label?: string, look?: string, onStart?: () => void }} options */
+export const jobButton = (action, choice, { label, look, onStart } = {}) =>
+  button(
+    label ?? ACTIONS[action].verb,
+    () => askForJob(action, choice, onStart),
+    action === "delete" ? "danger" : look,
+  );
 
 /** @param {number} deletion */
 export const undoButton = (deletion) =>
@@ -70,8 +77,8 @@ export function tellOfDeletion(deletion) {
     toast(h("strong", {}, `${ACTIONS.delete.done} ${messages(deletion.messages)}`), undoButton(deletion.id));
 }
 
-/** @param {string} action @param {Choice} choice */
-function askForJob(action, choice) {
+/** @param {string} action @param {Choice} choice @param {() => void} [onStart] */
+function askForJob(action, choice, onStart) {
   const { verb, note } = ACTIONS[action];
   const needsTarget = action === "move" || action === "copy";
   const needsGroup = action === "dead-letter" && choice.kind === "stream";
@@ -105,13 +112,14 @@ function askForJob(action, choice) {
         input("rate", { type: "number", min: 0.001, step: "any", placeholder: t("No limit", "不限") }),
       ),
   ];
-  const title = t(`${verb} messages`, `${verb}消息`);
+  const isAll = !(choice.ids || choice.dead_letter_group || choice.state || choice.selector || choice.text);
+  const title = isAll ? t(`${verb} all messages`, `${verb}：所有消息`) : t(`${verb} messages`, `${verb}：所选消息`);
   const dialog = ask({
     title,
     content,
     confirm: verb,
     isDangerous: action === "delete",
-    submit: (values) => startJob(jobRequest(values)),
+    submit: (values) => startJob(jobRequest(values)).then(onStart),
   });
   const form = /** @type {HTMLFormElement} */ (dialog.firstChild);
   let previews = 0;

@@ -15,7 +15,11 @@ const PAGE_MESSAGES = 50;
 /** A search that has found something shows it after this long. */
 const SEARCH_MS = 500;
 
-/** The ticked messages by id, all of one place. It outlives refreshes, but not the page. @type {Map<string, Place>} */
+/**
+ * The ticked messages by id, all of one place. One that is consumed meanwhile stays ticked, or a
+ * button that meant it would come to mean all messages.
+ * @type {Map<string, Place>}
+ */
 const ticked = new Map();
 addEventListener("hashchange", () => ticked.clear());
 
@@ -31,14 +35,14 @@ export async function messageList(scope, params, signal, hasDeadLetters) {
   const { state, selector, text, cursor } = params;
   const choice = { ...scope, state, selector, text };
   const isSearch = Boolean(state || selector || text);
-  if (isSearch) stopPolling();
+  if (isSearch) stopPolling(signal);
   const page = await search(choice, cursor, signal).catch((error) => {
     if (error instanceof ApiError && error.status === 400) return error;
     throw error;
   });
   if (page instanceof ApiError)
     return () => card(null, [filters(params), h("p.padded.refusal", { role: "alert" }, page.message)]);
-  for (const id of ticked.keys()) if (!page.messages.some((message) => message.id === id)) ticked.delete(id);
+
   return () => {
     const nothing = empty(isSearch ? t("No message matches", "没有匹配的消息") : t("No messages", "没有消息"));
     const pager = actions(
@@ -57,7 +61,8 @@ export async function messageList(scope, params, signal, hasDeadLetters) {
       page.messages.length
         ? table(columns(page.messages), page.messages, { key: (message) => message.place.name + message.id })
         : nothing,
-      (page.messages.length > 0 || !!cursor) && h("div.toolbar.foot", {}, muted(shown), pager),
+      (page.messages.length > 0 || !!cursor) &&
+        h("div.toolbar.foot", {}, muted(shown, isSearch && t(", as of the search", "（搜索时的结果）")), pager),
     ]);
   };
 }
@@ -81,7 +86,7 @@ async function search(choice, cursor, signal) {
     found.next = step.next;
     const isEnough = found.messages.length >= (performance.now() - startMs > SEARCH_MS ? 1 : PAGE_MESSAGES);
     if (!found.next || isEnough || signal.aborted) return found;
-    stopPolling();
+    stopPolling(signal);
     showBanner(h("p", {}, t("Searching… ", "正在搜索… "), `${count(found.scanned)} / ${count(step.total)}`));
   }
 }
@@ -121,6 +126,7 @@ function filters({ state, selector, text }) {
 function bulkActions(all, isSearch, hasDeadLetters) {
   const [place] = ticked.values();
   const choice = place ? { ...placeOf(place), ids: [...ticked.keys()].join(",") } : all;
+  const options = { onStart: () => ticked.clear() };
   const whole = isSearch ? t("All that match", "所有匹配的消息") : t("All messages", "所有消息");
   const subject = place ? t(`${ticked.size} selected`, `已选 ${ticked.size} 条`) : whole;
   const offered = [
@@ -134,9 +140,9 @@ function bulkActions(all, isSearch, hasDeadLetters) {
     { class: place && "active" },
     actions(h("strong", {}, subject), place && button(t("Clear", "清除"), () => (ticked.clear(), redraw()))),
     actions(
-      offered.map((action) => jobButton(action, choice)),
+      offered.map((action) => jobButton(action, choice, options)),
       exportLink(choice),
-      jobButton("delete", choice),
+      jobButton("delete", choice, options),
     ),
   );
 }

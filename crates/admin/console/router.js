@@ -40,8 +40,10 @@ export function amend(changes) {
 
 export const redraw = () => patch(byId("view"), draw());
 
-/** For a view that is too costly to load again unasked. */
-export const stopPolling = () => void (isLive = false);
+/** For a view that is too costly to load again unasked. @param {AbortSignal} signal That view's. */
+export function stopPolling(signal) {
+  if (!signal.aborted) isLive = false;
+}
 
 /** Loads again after a change. */
 export function refresh() {

@@ -44,7 +44,7 @@ export async function deadLetters(params) {
       about,
       total > 0 && [
         h("a.button", { href: href("dead-letters/messages") }, t("Search all", "搜索全部")),
-        jobButton("retry", all, t("Retry all", "全部重试")),
+        jobButton("retry", all, { label: t("Retry all", "全部重试") }),
       ],
     ),
     total ? groups.slice(0, shown).map(groupCard) : card(null, none()),
@@ -65,7 +65,7 @@ function groupCard(group) {
       badge(label, colour),
       group.topic && !group.origin.endsWith(group.topic) && badge(`topic://${group.topic}`),
     ),
-    h("p", {}, group.reason),
+    h("p.sentence", {}, group.reason),
     group.example && h("code", {}, group.example),
     group.error && h("code.red", { title: group.error }, group.error),
     h(
@@ -83,7 +83,7 @@ function groupCard(group) {
     h("a.button", { href: target }, t("Inspect", "查看")),
     exportLink(choice),
     jobButton("delete", choice),
-    jobButton("retry", choice, undefined, "primary"),
+    jobButton("retry", choice, { look: "primary" }),
   );
   return h(
     "article.card.dead-group",
@@ -104,7 +104,7 @@ export async function deadLetterMessages(params, signal) {
   const group = groups.find(({ id }) => id === params.group);
   return () => [
     heading(group?.origin ?? TITLE, [
-      h("a", { href: href("dead-letters") }, TITLE),
+      h("a.back", { href: href("dead-letters") }, TITLE),
       group && ` · ${messages(group.count)} · ${group.reason}`,
     ]),
     list(),

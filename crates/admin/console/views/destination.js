@@ -40,7 +40,7 @@ export async function destination(params, signal) {
   const tab = Object.hasOwn(tabs, params.tab) ? params.tab : "messages";
   const panel = await loadPanel(tab, queue, params, signal);
   const about = [
-    h("a", { href: href(isStream ? "streams" : "queues") }, isStream ? t("Streams", "流") : t("Queues", "队列")),
+    h("a.back", { href: href(isStream ? "streams" : "queues") }, isStream ? t("Streams", "流") : t("Queues", "队列")),
     queue.topic && t(` · subscribes to ${queue.topic}`, ` · 订阅 ${queue.topic}`),
   ];
   return () => [
@@ -169,8 +169,8 @@ function settings(queue) {
     countColumn(t("First offset", "起始位点"), "first_offset"),
     countColumn(t("End offset", "末尾位点"), "end_offset"),
   ];
-  /** @type {[string, Child][]} */
-  const inForce = Object.entries(queue.settings ?? {}).map(([name, value]) => [name, plain(value)]);
+  const { declaration, ...inForce } = queue.settings ?? {};
+  const declared = settingLines(/** @type {Query} */ (declaration ?? {}));
   return [
     queue.bindings.length > 0 && card(t("Bindings", "绑定"), table(bindingColumns(queue.host), queue.bindings)),
     queue.partitions.length > 0 &&
@@ -180,8 +180,18 @@ function settings(queue) {
       ),
     card(
       t("Settings in force", "当前生效的设置"),
-      facts([[t("Policies", "策略"), policies.length ? policies : t("None", "无")], ...inForce]),
+      facts([[t("Policies", "策略"), policies.length ? policies : t("None", "无")], ...settingLines(inForce)]),
       newPolicy,
     ),
+    declared.length > 0 && card(t("As its client declared it", "客户端声明的参数"), facts(declared)),
   ];
+}
+
+/** A line for each setting that is switched on, however deep it lies. @param {Query} values @returns {[string, Child][]} */
+function settingLines(values, prefix = "") {
+  return Object.entries(values).flatMap(([name, value]) => {
+    if (value === null || value === false) return [];
+    if (typeof value === "object") return settingLines(/** @type {Query} */ (value), `${prefix}${name}.`);
+    return [/** @type {[string, Child]} */ ([prefix + name, h("code", {}, plain(value) || '""')])];
+  });
 }

@@ -60,7 +60,7 @@ export async function exchange(params) {
   return () => [
     heading(
       name || t("(default)", "（默认）"),
-      h("a", { href: href("exchanges") }, TITLE),
+      h("a.back", { href: href("exchanges") }, TITLE),
       sendButton({ exchange: name, host }),
     ),
     list(),

@@ -82,7 +82,7 @@ export async function group({ name, host }) {
   return () => [
     heading(
       name,
-      [h("a", { href: href("groups") }, TITLE), ` · ${LAG} ${count(found.lag)}`],
+      [h("a.back", { href: href("groups") }, TITLE), ` · ${LAG} ${count(found.lag)}`],
       button(remove, askToDelete, "danger"),
     ),
     findings(

@@ -31,7 +31,7 @@ const BODY_BYTES_MAX = 1 << 20;
 const POLLED_BODY_BYTES_MAX = 1 << 16;
 
 /** @type {View} */
-export async function message(params) {
+export async function message(params, signal) {
   const place = placeOf(params);
   const choice = { ...place, ids: params.id ?? "" };
   /** @type {MessagePage} */
@@ -46,7 +46,7 @@ export async function message(params) {
     );
     return () => [heading(title, placeLink(place)), card(null, gone)];
   }
-  if (found.body_bytes > POLLED_BODY_BYTES_MAX) stopPolling();
+  if (found.body_bytes > POLLED_BODY_BYTES_MAX) stopPolling(signal);
   const layout = found.body_type === "text" && isJson(found.body);
   const bodyTools = () =>
     actions(
@@ -110,7 +110,7 @@ function remedies(found, choice) {
     default:
       return [
         found.remedy === "retry" && button(t("Edit and retry", "编辑并重试"), edit),
-        jobButton(found.remedy, choice, undefined, "primary"),
+        jobButton(found.remedy, choice, { look: "primary" }),
       ];
   }
 }
@@ -142,7 +142,7 @@ function headers(found) {
 function death({ dead_letter: dead }) {
   if (!dead) return null;
   const known = facts([
-    [t("Cause", "原因"), dead.reason],
+    [t("Cause", "原因"), h("p.sentence", {}, dead.reason)],
     [t("Failed in", "失败位置"), dead.origin],
     [t("Topic", "主题"), dead.topic],
     [t("Attempts", "尝试次数"), count(dead.attempts)],

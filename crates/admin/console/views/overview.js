@@ -73,7 +73,7 @@ export async function overview(params) {
 /** @param {Overview} broker @param {boolean} showsAll */
 function attention({ attention: all, attention_total: total }, showsAll) {
   if (!total) return h("div.findings", {}, callout("ok", h("strong", {}, t("Nothing needs attention", "一切正常"))));
-  const toggle = button(showsAll ? t("Show fewer", "收起") : t(`Show ${all.length}`, `显示 ${all.length} 项`), () =>
+  const toggle = button(showsAll ? t("Show fewer", "收起") : t("Show more", "显示更多"), () =>
     amend({ all: showsAll ? null : 1 }),
   );
   const title = t(`Needs attention (${count(total)})`, `需要关注（${count(total)}）`);

@@ -1,7 +1,7 @@
 // Policies: settings for all destinations whose names fit a pattern.
 
 import { get, request } from "../api.js";
-import { ask, field, input, select } from "../dialog.js";
+import { InputError, ask, field, input, select } from "../dialog.js";
 import { h } from "../dom.js";
 import { t } from "../language.js";
 import { actions, badge, button, card, empty, heading } from "../parts.js";
@@ -95,7 +95,11 @@ export function editPolicy(name, settings) {
     return field(key, control, hint);
   });
   /** @param {Params} values */
-  const submit = (values) => {
+  const submit = async (values) => {
+    /** @type {PolicyEntry[]} */
+    const others = name ? [] : await get("policies");
+    if (others.some((other) => other.name === values.name))
+      throw new InputError(t("A policy of this name exists already.", "已存在同名策略。"));
     const typed = SETTINGS.map(({ key, isNumber, isList }) => {
       const text = values[key].trim();
       return [key, text === "" ? undefined : isNumber ? Number(text) : isList ? text.split(/[\s,]+/) : text];
