@@ -6,7 +6,9 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.amqp import (
+    HOUR_MS,
     Consumer,
+    bound,
     declare,
     drain,
     dying_into,
@@ -18,6 +20,7 @@ from tests.support.amqp import (
     wait_for_ready,
 )
 from tests.support.console import confirm, expect_figures, follow, press, row, rows, toast, visit
+from tests.support.rocketmq import RocketWire
 
 
 def kill(channel, bodies, **properties):
@@ -182,3 +185,54 @@ def test_closing_a_connection_frees_what_it_holds(page, channel):
     visit(page, "Queues")
     expect_figures(page, "work", Pending=2, Consumers=0)
     expect(row(page, "work").get_by_role("img")).to_have_accessible_name("VISIBLE 2")
+
+
+def test_selection_does_not_widen_when_its_message_is_consumed(page, channel):
+    publish(channel, declare(channel, "work"), ["ticked", "other"])
+    page.goto("/#/queue?name=work")
+    row(page, "ticked").get_by_role("checkbox").check()
+    channel.basic_ack(get(channel, "work").tag)
+    expect(rows(page)).to_have_count(1)
+    press(page, "Delete")
+    confirm(page, "Delete")
+    expect(toast(page, "Deleted 0 messages")).to_contain_text("1 skipped")
+    assert drain(channel, "work") == ["other"]
+
+
+def test_message_sent_to_an_exchange_is_routed_once_it_is_released(page, channel):
+    channel.exchange_declare("later", "x-delayed-message", arguments={"x-delayed-type": "direct"})
+    bound(channel, "work", "later", "key")
+    send(channel, "later", "key", "delayed", headers={"x-delay": HOUR_MS})
+    page.goto("/#/exchanges")
+    follow(page, "later")
+    press(page, "Send a message")
+    page.get_by_label("Routing key").fill("key")
+    page.get_by_label("Body").fill("at once")
+    confirm(page, "Send")
+    assert get(channel, "work").body == "at once"
+
+    visit(page, "Exchanges")
+    follow(page, "(delayed)")
+    follow(page, "delayed")
+    press(page, "Release")
+    confirm(page, "Release")
+    assert get(channel, "work").body == "delayed"
+
+
+def test_prepared_transaction_is_committed_and_its_stream_deleted(page, broker):
+    page.goto("/#/streams")
+    press(page, "New stream")
+    page.get_by_label("Name").fill("orders")
+    confirm(page, "Create")
+    with RocketWire(broker.ports.rocketmq, "orders") as wire:
+        wire.send(b"half", properties={"TRAN_MSG": "true", "PGROUP": "shop", "UNIQ_KEY": "C0FFEE"})
+    follow(page, "half")
+    follow(page, "Settle the transaction")
+    press(page, "Commit")
+    confirm(page, "Commit")
+    visit(page, "Streams")
+    follow(page, "orders")
+    expect(row(page, "half").locator(".state")).to_have_text("VISIBLE")
+    press(page, "Delete stream")
+    confirm(page, "Delete")
+    expect(page.get_by_text("No streams yet")).to_be_visible()

@@ -89,3 +89,27 @@ def test_hidden_tab_stops_asking(page):
     assert page.evaluate("asked") == 0
     page.evaluate(hide, False)
     assert page.evaluate("asked") > 0
+
+
+def test_bodies_are_laid_out_without_being_changed(page, channel):
+    declare(channel, "work")
+    sent = '{"z":1.50,"a":[9007199254740993,"x,{y}:\\""],"none":{}}'
+    channel.basic_publish("", "work", sent)
+    channel.basic_publish("", "work", b"\x00\xffab")
+    page.goto("/#/queue?name=work")
+    follow(page, sent)
+    assert page.locator("pre").inner_text().splitlines() == [
+        "{",
+        '  "z": 1.50,',
+        '  "a": [',
+        "    9007199254740993,",
+        '    "x,{y}:\\""',
+        "  ],",
+        '  "none": {}',
+        "}",
+    ]
+    press(page, "As sent")
+    expect(page.locator("pre")).to_have_text(sent)
+    page.go_back()
+    follow(page, "(4 bytes)")
+    expect(page.locator("pre")).to_have_text("0000 00 ff 61 62 ..ab")

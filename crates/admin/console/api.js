@@ -11,7 +11,11 @@ export class ApiError extends Error {
   }
 }
 
-/** Leaves out what is absent. @param {string} path @param {Query} query */
+/**
+ * Leaves out what is absent.
+ * @param {string} path
+ * @param {Query} query
+ */
 export function withQuery(path, query) {
   const given = Object.entries(query).filter(([, value]) => value != null);
   const text = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
@@ -21,7 +25,10 @@ export function withQuery(path, query) {
 /** @param {string} path @param {Query} query */
 export const apiUrl = (path, query) => withQuery(`/api/v1/${path}`, query);
 
-/** Keeps every digit of a Java `long`, which a JavaScript number would round. @param {string} text */
+/**
+ * Keeps every digit of a Java `long`, which a JavaScript number would round.
+ * @param {string} text
+ */
 export function parseJson(text) {
   /** @type {(key: string, value: unknown, context?: { source: string }) => unknown} */
   const keepDigits = (_, value, context) =>
@@ -51,7 +58,10 @@ export const post = (path, body) => request("POST", path, {}, body);
 /** @type {{ overview: Overview, ms: number } | undefined} */
 let latest;
 
-/** The overview looks at every queue, so the sidebar and the views share it. @param {number} ageMaxMs */
+/**
+ * The overview looks at every queue, so the sidebar and the views share it.
+ * @param {number} ageMaxMs
+ */
 export async function getOverview(ageMaxMs) {
   if (!latest || performance.now() - latest.ms >= ageMaxMs) {
     latest = { overview: await get("overview"), ms: performance.now() };

@@ -38,7 +38,10 @@ export function isJson(text) {
   }
 }
 
-/** Works on the text, so that numbers and the order of keys stay as they were sent. @param {string} json */
+/**
+ * Works on the text, so that numbers and the order of keys stay as they were sent.
+ * @param {string} json
+ */
 function indented(json) {
   let depth = 0;
   const newLine = () => `\n${"  ".repeat(Math.min(depth, 40))}`;

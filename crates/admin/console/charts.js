@@ -10,7 +10,10 @@ const INTERVAL_MS = 5000;
 
 /** @typedef {{ name: string, colour: string, values: number[] }} Series */
 
-/** The index of the sample under the pointer. @type {number | undefined} */
+/**
+ * The index of the sample under the pointer.
+ * @type {number | undefined}
+ */
 let pointed;
 
 /** @param {Sample[]} history */
@@ -40,7 +43,10 @@ export function historyCharts(history) {
   );
 }
 
-/** A queue is sampled only when it changes, so each sample is repeated until the next. @param {Sample[]} history */
+/**
+ * A queue is sampled only when it changes, so each sample is repeated until the next.
+ * @param {Sample[]} history
+ */
 function withoutGaps(history) {
   return history.flatMap((sample, index) => {
     const gapMs = (history[index + 1]?.time_ms ?? now() - INTERVAL_MS / 2) - sample.time_ms;
@@ -104,7 +110,11 @@ function point(index) {
   redraw();
 }
 
-/** The next figure of which the half is round too. @param {number} value @param {boolean} isBytes */
+/**
+ * The next figure of which the half is round too.
+ * @param {number} value
+ * @param {boolean} isBytes
+ */
 function roundUp(value, isBytes) {
   if (isBytes) return 2 ** Math.ceil(Math.log2(value));
   const step = 10 ** Math.floor(Math.log10(value));

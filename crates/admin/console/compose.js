@@ -75,7 +75,11 @@ export function editAndRetry(message, afterwards) {
   ask({ title: t("Edit and retry", "编辑并重试"), content, confirm: t("Retry", "重试"), submit });
 }
 
-/** Untouched properties are left out, so that they keep the types that JSON cannot tell. @param {Query} before @param {Query} after */
+/**
+ * Untouched properties are left out, so that they keep the types that JSON cannot tell.
+ * @param {Query} before
+ * @param {Query} after
+ */
 function changes(before, after) {
   const removed = Object.keys(before).filter((name) => !Object.hasOwn(after, name));
   const changed = Object.entries(after).filter(

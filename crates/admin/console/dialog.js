@@ -22,7 +22,12 @@ export const input = (name, attributes = {}) =>
 /** @param {string} name @param {string} text @param {number} rows */
 export const textArea = (name, text, rows) => h("textarea", { name, rows, spellcheck: "false" }, text);
 
-/** @param {string} name @param {string[][]} options Values and their labels. @param {unknown} [chosen] @param {import("./dom.js").Attributes} attributes */
+/**
+ * @param {string} name
+ * @param {string[][]} options Values and their labels.
+ * @param {unknown} [chosen]
+ * @param {import("./dom.js").Attributes} attributes
+ */
 export const select = (name, options, chosen, attributes = {}) =>
   h(
     "select",
@@ -34,7 +39,10 @@ export const select = (name, options, chosen, attributes = {}) =>
 export const valuesOf = (form) =>
   Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value)]));
 
-/** The words of a refusal. Any other error is a fault of the console. @param {unknown} error */
+/**
+ * The words of a refusal. Any other error is a fault of the console.
+ * @param {unknown} error
+ */
 export function reasonOf(error) {
   if (error instanceof ApiError || error instanceof InputError) return error.message;
   throw error;
@@ -94,7 +102,10 @@ export function toast(...content) {
   note.finish();
 }
 
-/** Does something that needs no question. @param {() => Promise<unknown>} act */
+/**
+ * Does something that needs no question.
+ * @param {() => Promise<unknown>} act
+ */
 export async function attempt(act) {
   await act().catch((error) => toast(h("p.refusal", {}, reasonOf(error))));
   refresh();

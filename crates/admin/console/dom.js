@@ -10,7 +10,9 @@ const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit", "onpointermove",
 
 /**
  * An element. `tag` may be followed by classes, as in `span.badge.warning`.
- * @param {string} tag @param {Attributes} attributes @param {Child[]} children
+ * @param {string} tag
+ * @param {Attributes} attributes
+ * @param {Child[]} children
  * @returns {HTMLElement}
  */
 export function h(tag, attributes = {}, ...children) {
@@ -33,7 +35,8 @@ export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(
 /**
  * Makes `parent` show `content`, changing only what differs, so that focus, selected text and
  * half-typed input outlive a refresh.
- * @param {Element} parent @param {Child} content
+ * @param {Element} parent
+ * @param {Child} content
  */
 export function patch(parent, content) {
   const [present, wanted] = [[...parent.childNodes], nodes(content)];
@@ -59,7 +62,11 @@ function update(present, wanted) {
   }
 }
 
-/** A key keeps a focused button from quietly becoming another row's. @param {Element} a @param {Element} b */
+/**
+ * A key keeps a focused button from quietly becoming another row's.
+ * @param {Element} a
+ * @param {Element} b
+ */
 const isSameThing = (a, b) => a.tagName === b.tagName && a.getAttribute("data-key") === b.getAttribute("data-key");
 
 /** @param {Element} element @param {string} name @param {string} value */
@@ -69,7 +76,11 @@ function setAttribute(element, name, value) {
   else element.setAttribute(name, value);
 }
 
-/** What is absent leaves an empty node, so that its siblings keep their places. @param {Child} child @returns {Node[]} */
+/**
+ * What is absent leaves an empty node, so that its siblings keep their places.
+ * @param {Child} child
+ * @returns {Node[]}
+ */
 function nodes(child) {
   if (Array.isArray(child)) return child.flatMap(nodes);
   return [child instanceof Node ? child : new Text(child === false || child == null ? "" : String(child))];

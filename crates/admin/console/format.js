@@ -11,7 +11,10 @@ const DATE_MS_MAX = 8.64e15;
 
 let brokerAheadMs = 0;
 
-/** Ages go by the broker's clock, which may not be the browser's. @param {number} brokerMs */
+/**
+ * Ages go by the broker's clock, which may not be the browser's.
+ * @param {number} brokerMs
+ */
 export const setClock = (brokerMs) => void (brokerAheadMs = brokerMs - Date.now());
 export const now = () => Date.now() + brokerAheadMs;
 
@@ -21,7 +24,10 @@ export const count = (value) => EXACT.format(value);
 export const compact = (value) => COMPACT.format(value);
 /** @param {number} ms */
 export const clock = (ms) => CLOCK.format(ms);
-/** A client may set an expiry beyond the calendar. @param {number} ms */
+/**
+ * A client may set an expiry beyond the calendar.
+ * @param {number} ms
+ */
 export const moment = (ms) => (ms <= DATE_MS_MAX ? MOMENT.format(ms) : plain(ms));
 
 /** @param {number} value */

@@ -52,7 +52,11 @@ export const ACTIONS = {
   undo: { verb: t("Undo", "撤销"), done: t("Restored", "已恢复"), note: "" },
 };
 
-/** @param {string} action @param {Choice} choice @param {{ label?: string, look?: string, onStart?: () => void }} options */
+/**
+ * @param {string} action
+ * @param {Choice} choice
+ * @param {{ label?: string, look?: string, onStart?: () => void }} options
+ */
 export const jobButton = (action, choice, { label, look, onStart } = {}) =>
   button(
     label ?? ACTIONS[action].verb,
@@ -155,7 +159,10 @@ async function preview(jobRequest, outlook, isWanted) {
   }
 }
 
-/** Returns once the broker has accepted it. @param {Query} jobRequest */
+/**
+ * Returns once the broker has accepted it.
+ * @param {Query} jobRequest
+ */
 async function startJob(jobRequest) {
   watch(await post("jobs", jobRequest));
 }
@@ -176,7 +183,10 @@ async function watch(job) {
   refresh();
 }
 
-/** Where its messages went, and why some did not. @param {Job} job */
+/**
+ * Where its messages went, and why some did not.
+ * @param {Job} job
+ */
 export function details(job) {
   const reasons = [...new Set(job.skipped_messages.map(({ reason }) => reason))].slice(0, REASONS_MAX);
   return h(

@@ -29,7 +29,10 @@ export const exportLink = (choice) =>
 
 /**
  * Loads a page of messages, and gives what draws it.
- * @param {Choice} scope @param {Params} params @param {AbortSignal} signal @param {boolean} hasDeadLetters
+ * @param {Choice} scope
+ * @param {Params} params
+ * @param {AbortSignal} signal
+ * @param {boolean} hasDeadLetters
  */
 export async function messageList(scope, params, signal, hasDeadLetters) {
   const { state, selector, text, cursor } = params;
@@ -67,7 +70,12 @@ export async function messageList(scope, params, signal, hasDeadLetters) {
   };
 }
 
-/** The broker searches in short steps, so that leaving the page ends the work. @param {Choice} choice @param {string | undefined} cursor @param {AbortSignal} signal */
+/**
+ * The broker searches in short steps, so that leaving the page ends the work.
+ * @param {Choice} choice
+ * @param {string | undefined} cursor
+ * @param {AbortSignal} signal
+ */
 async function search(choice, cursor, signal) {
   const startMs = performance.now();
   /** @type {MessagePage} */
@@ -97,7 +105,7 @@ function filters({ state, selector, text }) {
   const apply = (form) => {
     const { state, selector, text } = valuesOf(form);
     ticked.clear();
-    amend({ state: state || null, selector: selector || null, text: text || null, cursor: null });
+    amend({ state: state || null, selector: selector.trim() || null, text: text.trim() || null, cursor: null });
   };
   const states = [["", t("Any state", "所有状态")], ...Object.keys(STATES).map((each) => [each, stateName(each)])];
   const [textLabel, selectorLabel] = [
@@ -149,7 +157,10 @@ function bulkActions(all, isSearch, hasDeadLetters) {
 
 /** @param {Message[]} shown @returns {Column<Message>[]} */
 function columns(shown) {
-  /** Ids mean something only within one place. @param {Message} message */
+  /**
+   * Ids mean something only within one place.
+   * @param {Message} message
+   */
   const canTick = (message) =>
     [...ticked.values()].slice(0, 1).every((place) => JSON.stringify(place) === JSON.stringify(message.place));
   /** @param {Message[]} covered @param {string} label */

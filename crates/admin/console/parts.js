@@ -26,7 +26,10 @@ export const badge = (text, colour = "grey") => h("span.badge", { class: colour 
 export const muted = (...content) => h("span.muted", {}, content);
 /** @param {Child[]} content */
 export const actions = (...content) => h("div.actions", {}, content);
-/** A zero is dimmed, so that the other figures stand out. @param {number} value */
+/**
+ * A zero is dimmed, so that the other figures stand out.
+ * @param {number} value
+ */
 export const figure = (value) => (value ? count(value) : muted("0"));
 /** @param {string} title @param {Child} [hint] */
 export const empty = (title, hint) => h("div.empty", {}, h("strong", {}, title), hint && h("p", {}, hint));
@@ -49,7 +52,10 @@ export const tile = (label, value, note, target) =>
     h("small", {}, note),
   );
 
-/** Names with their values, less those that have none. @param {[string, Child][]} pairs */
+/**
+ * Names with their values, less those that have none.
+ * @param {[string, Child][]} pairs
+ */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => value != null && value !== false);
   if (!given.length) return h("p.padded.muted", {}, t("None", "无"));
@@ -60,7 +66,11 @@ export function facts(pairs) {
   );
 }
 
-/** Only what names a place, since the API refuses other fields. @param {Partial<Place>} place @returns {Place} */
+/**
+ * Only what names a place, since the API refuses other fields.
+ * @param {Partial<Place>} place
+ * @returns {Place}
+ */
 export const placeOf = ({ name = "", kind, host }) => ({ name, kind, host: host === "/" ? undefined : host });
 
 /** @param {string} path @param {Place} place */

@@ -29,10 +29,16 @@ export function route() {
 /** @param {string} path @param {Query} params */
 export const href = (path, params = {}) => withQuery(`#/${path}`, params);
 
-/** This view's URL with some parameters changed, or removed by `null`. @param {Query} changes */
+/**
+ * This view's URL with some parameters changed, or removed by `null`.
+ * @param {Query} changes
+ */
 export const amended = (changes) => href(route().path, { ...route().params, ...changes });
 
-/** Changes parameters without leaving the page or adding to the history. @param {Query} changes */
+/**
+ * Changes parameters without leaving the page or adding to the history.
+ * @param {Query} changes
+ */
 export function amend(changes) {
   history.replaceState(null, "", amended(changes));
   return load();
@@ -40,7 +46,10 @@ export function amend(changes) {
 
 export const redraw = () => patch(byId("view"), draw());
 
-/** For a view that is too costly to load again unasked. @param {AbortSignal} signal That view's. */
+/**
+ * For a view that is too costly to load again unasked.
+ * @param {AbortSignal} signal That view's.
+ */
 export function stopPolling(signal) {
   if (!signal.aborted) isLive = false;
 }
@@ -93,7 +102,10 @@ async function load() {
   if (isLive && !document.hidden) timer = setTimeout(load, pauseMs);
 }
 
-/** Gives the error only if the broker is away; a refusal is a page. @param {AbortSignal} signal */
+/**
+ * Gives the error only if the broker is away; a refusal is a page.
+ * @param {AbortSignal} signal
+ */
 async function loadView(signal) {
   const { path, params } = route();
   try {

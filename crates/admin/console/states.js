@@ -20,7 +20,10 @@ export const STATES = {
   filtered: ["grey", t("A group's filter passed over it", "已被过滤")],
 };
 
-/** The name that WebLogic's operators know. @param {string} state */
+/**
+ * The name that WebLogic's operators know.
+ * @param {string} state
+ */
 export const stateName = (state) => state.toUpperCase().replaceAll("-", "_");
 
 /** @param {string[]} states */
@@ -41,7 +44,11 @@ export function stateBar(counts) {
   return h("div.bar", { role: "img", "aria-label": label, title: label }, parts);
 }
 
-/** The bar with its legend. @param {Counts} counts @param {(state: string) => string} [target] */
+/**
+ * The bar with its legend.
+ * @param {Counts} counts
+ * @param {(state: string) => string} [target]
+ */
 export function stateSummary(counts, target) {
   const legend = Object.entries(counts).map(([state, number]) => {
     const [colour, meaning] = STATES[state];

@@ -12,7 +12,8 @@ const TYPING_PAUSE_MS = 150;
 
 /**
  * @template Row
- * @param {Column<Row>[]} columns @param {Row[]} rows
+ * @param {Column<Row>[]} columns
+ * @param {Row[]} rows
  * @param {{ key?: (row: Row) => string | number, params?: Params }} options `params` make it sortable.
  */
 export function table(columns, rows, { key, params } = {}) {
@@ -45,7 +46,13 @@ function headCell({ title, sort, class: look }, params) {
   return h("th", { scope: "col", class: look, "aria-sort": order }, sorter);
 }
 
-/** A column for a count. @template {string} Field @param {string} title @param {Field} field @returns {Column<Record<Field, number>>} */
+/**
+ * A column for a count.
+ * @template {string} Field
+ * @param {string} title
+ * @param {Field} field
+ * @returns {Column<Record<Field, number>>}
+ */
 export const countColumn = (title, field) => ({
   title,
   sort: field,

@@ -63,7 +63,13 @@ export async function destination(params, signal) {
   ];
 }
 
-/** @param {string} tab @param {DestinationDetail} queue @param {Params} params @param {AbortSignal} signal @returns {Promise<() => Child>} */
+/**
+ * @param {string} tab
+ * @param {DestinationDetail} queue
+ * @param {Params} params
+ * @param {AbortSignal} signal
+ * @returns {Promise<() => Child>}
+ */
 async function loadPanel(tab, queue, params, signal) {
   if (tab === "consumers") return () => readers(queue);
   if (tab === "settings") return () => settings(queue);
@@ -137,6 +143,7 @@ function controls(queue, place) {
         location.hash = href(isStream ? "streams" : "queues");
       },
     });
+  if (queue.kind === "delayed") return button(purge, askToPurge, "danger");
   return [
     queue.paused.length > 0 && button(t("Resume", "恢复"), () => resume(place), "primary"),
     sendButton({ to: place }),
@@ -146,7 +153,10 @@ function controls(queue, place) {
   ];
 }
 
-/** Ends all of a destination's pauses. @param {Place} place */
+/**
+ * Ends all of a destination's pauses.
+ * @param {Place} place
+ */
 export const resume = (place) => attempt(() => post("queue/resume", { place, flows: Object.keys(FLOWS) }));
 
 /** @param {DestinationDetail} queue */
@@ -187,7 +197,11 @@ function settings(queue) {
   ];
 }
 
-/** A line for each setting that is switched on, however deep it lies. @param {Query} values @returns {[string, Child][]} */
+/**
+ * A line for each setting that is switched on, however deep it lies.
+ * @param {Query} values
+ * @returns {[string, Child][]}
+ */
 function settingLines(values, prefix = "") {
   return Object.entries(values).flatMap(([name, value]) => {
     if (value === null || value === false) return [];

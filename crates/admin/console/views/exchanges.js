@@ -1,9 +1,11 @@
 // Exchanges and their bindings.
 
+import { get } from "../api.js";
 import { sendButton } from "../compose.js";
 import { h } from "../dom.js";
+import { messages } from "../format.js";
 import { t } from "../language.js";
-import { badge, heading, namedLink, placeLink } from "../parts.js";
+import { badge, callout, heading, namedLink, placeLink } from "../parts.js";
 import { href } from "../router.js";
 import { countColumn, listing } from "../table.js";
 
@@ -36,11 +38,20 @@ export async function exchanges(params) {
     countColumn(t("Bindings", "绑定"), "bindings"),
   ];
   const list = await listing(params, { path: "exchanges", columns, none: [t("No exchanges", "没有交换机"), ""] });
+  /** @type {Slice<Destination>} */
+  const delayed = await get("queues", { kind: "delayed" });
+  /** @param {Destination} place */
+  const waiting = (place) =>
+    callout("notice", [
+      placeLink(place),
+      t(` holds ${messages(place.messages)} to be routed later.`, ` 中有 ${messages(place.messages)}等待稍后路由。`),
+    ]);
   return () => [
     heading(
       TITLE,
       t("They route each message to the queues that are bound to them.", "交换机把消息路由到与之绑定的队列。"),
     ),
+    delayed.items.map(waiting),
     list(),
   ];
 }

@@ -9,7 +9,10 @@ import { table } from "../table.js";
 
 const SCOPE_KEYS = ["queues", "topics", "virtual-host"];
 
-/** The keys of the configuration file. @type {{ key: string, hint: string, isNumber?: boolean, isList?: boolean, options?: string[] }[]} */
+/**
+ * The keys of the configuration file.
+ * @type {{ key: string, hint: string, isNumber?: boolean, isList?: boolean, options?: string[] }[]}
+ */
 const SETTINGS = [
   { key: "queues", hint: t("A pattern: * is one word, a last > any", "模式：* 匹配一段，末尾的 > 匹配任意段") },
   { key: "topics", hint: t("Covers subscriptions and streams", "作用于订阅和流") },
