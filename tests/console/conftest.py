@@ -15,8 +15,6 @@ OFFLINE_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
-# The browser logs each refusal of the API, and some tests provoke one.
-REFUSED_REQUEST = "/api/v1/"
 
 expect.set_options(timeout=30_000)
 
@@ -40,7 +38,9 @@ def page(context):
     faults = []
 
     def note(message):
-        if message.type == "error" and REFUSED_REQUEST not in message.location["url"]:
+        # Tests provoke refusals of the API, and one kills the broker.
+        is_expected = "/api/v1/" in message.location["url"] or "ERR_CONNECTION" in message.text
+        if message.type == "error" and not is_expected:
             faults.append(f"{message.text} at {message.location['url']}")
 
     page = context.new_page()

@@ -81,7 +81,7 @@ function draw() {
     h(
       "a.brand",
       { href: href("") },
-      h("img", { src: "/console/logo.svg", alt: "" }),
+
       "plaitmq",
       h("small", {}, overview?.version),
     ),
