@@ -2,7 +2,10 @@
 
 import json
 import re
+import subprocess
+import sys
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.amqp import (
@@ -22,6 +25,8 @@ from tests.support.amqp import (
 from tests.support.console import confirm, expect_figures, follow, press, row, rows, toast, visit
 from tests.support.rocketmq import RocketWire
 
+pytestmark = pytest.mark.plaitmq_only("its own console")
+
 
 def kill(channel, bodies, **properties):
     declare(channel, "work", **dying_into(declare(channel, "failed")))
@@ -34,6 +39,7 @@ def kill(channel, bodies, **properties):
 def test_empty_broker_leads_to_a_first_message(page, broker, channel):
     page.goto("/admin")
     expect(page.get_by_role("main")).to_contain_text(f":{broker.ports.openwire}")
+    sample = page.locator("pre", has_text="pika").inner_text()
     press(page, "New queue")
     page.get_by_label("Name").fill("first")
     confirm(page, "Create")
@@ -46,6 +52,10 @@ def test_empty_broker_leads_to_a_first_message(page, broker, channel):
     confirm(page, "Send")
     message = get(channel, "first")
     assert (message.body, message.headers["region"]) == ("你好", "eu")
+
+    assert f":{broker.ports.amqp}" in sample
+    subprocess.run([sys.executable, "-c", sample], check=True)
+    assert get(channel, "hello").body == "Hello"
 
 
 def test_dead_letters_are_exported_deleted_restored_and_retried(page, channel):

@@ -2,10 +2,13 @@
 
 from urllib.parse import urlencode
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.amqp import Consumer, bound, declare, dying_into, publish, reject_next
 from tests.support.console import follow, press, rows, visit
+
+pytestmark = pytest.mark.plaitmq_only("its own console")
 
 MARKUP = '<mark id="x">a&amp;b</mark> #?'
 
@@ -73,7 +76,8 @@ def test_overview_leads_to_a_stuck_queue_and_tells_when_the_broker_is_away(page,
 
 
 def test_hidden_tab_stops_asking(page):
-    page.clock.install()
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
     page.goto("/")
     visit(page, "Audit log")
     # Headless Chromium never hides a page.

@@ -7,6 +7,8 @@ from tests.support.amqp import declare, get, publish, reject_next, send
 from tests.support.console import confirm, expect_figures, follow, press, row, rows, toast, visit
 from tests.support.java import finish
 
+pytestmark = pytest.mark.plaitmq_only("its own console")
+
 CALL = "updateStock(long 1200839005, int 75)"
 
 
@@ -51,6 +53,8 @@ def test_activemq_address_shows_the_totals_of_queues_and_topics(page, client):
     finish(client.example("JmsSend", "topic", "topic-demo"))
     expect_figures(page, "queue-demo", Pending=0, Consumers=1, Enqueued=20, Dequeued=20)
     expect_figures(page, "topic-demo", Pending=0, Consumers=1, Enqueued=20, Dequeued=20)
+    page.get_by_role("img", name="Backlog").hover()
+    expect(page.locator(".charts .cursor")).to_have_count(3)
 
 
 def test_each_state_is_shown_beside_its_message(page, channel):
