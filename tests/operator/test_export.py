@@ -46,7 +46,7 @@ def test_amqp_messages_arrive_as_they_were_sent(carry, channel, other):
     declare(channel, "work")
     for body in bodies:
         channel.basic_publish("", "work", body, properties)
-    publish(channel, "work", ["later"], headers={"x-delivery-time": now_ms() + HOUR_MS})
+    publish(channel, "work", ["later"], priority=3, headers={"x-delivery-time": now_ms() + HOUR_MS})
     carry("work")
     with connect(other) as connection:
         reader = connection.channel()

@@ -77,6 +77,7 @@ def test_own_page_may(api, host):
     ids=str,
 )
 def test_refusals_are_json(api, request_line):
+    api.create("work")
     answer = api.http(*request_line, JSON)
     assert 400 <= answer.status < 500
     assert json.loads(answer.text)["error"]

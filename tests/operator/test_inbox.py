@@ -5,8 +5,8 @@ import gzip
 import pika
 import pytest
 
-from tests.operator.steps import DURABLE, kill, now_ms
-from tests.support.amqp import Consumer, declare, drain, dying_into, get, publish, reject_next
+from tests.operator.steps import DURABLE, fill, kill, now_ms
+from tests.support.amqp import Consumer, declare, drain, dying_into, get, publish, reject_next, send
 from tests.support.api import eventually, refused, story
 
 
@@ -226,3 +226,91 @@ def test_poison_does_not_take_those_prefetched_with_it_along(amqp, api, channel)
     assert (batches[0], sorted(done)) == (bodies, [*"abcd"])
     assert ["poison"] in batches
     assert [each["body"] for each in api.dead_letters(1)] == ["poison"]
+
+
+def test_crash_amid_a_retry_leaves_each_message_in_one_place(api, restart):
+    count = 3000
+    fill(api, "work", count, {"body": str(count - 1)})
+    api.job("dead-letter", {"name": "work"}, all=True)
+    eventually(lambda: len(api.bodies("ActiveMQ.DLQ", limit=1000)), count)
+    job = api.post("jobs", {"action": "retry", "all": True, "rate": 1000})
+    eventually(lambda: api.get(f"jobs/{job['id']}")["done"] > 500, True)
+    restart()
+    both = api.bodies("work", limit=1000) + api.bodies("ActiveMQ.DLQ", limit=1000)
+    assert list(map(int, both)) == list(range(count))
+    api.job("retry", all=True)
+    assert api.bodies("work", limit=1000) == both
+
+
+def test_parked_message_outlives_its_queue_and_a_restart(amqp, api, channel, restart):
+    publish(channel, declare(channel, "work", delivery_limit=0), ["job"], **DURABLE)
+    reject_next(channel, "work", requeue=True)
+    channel.queue_delete("work")
+    restart()
+    api.expect("work", job="redelivery-count-exceeded")
+    assert api.job("retry", all=True)["skipped"] == 1
+    channel = amqp()
+    declare(channel, "work")
+    assert api.job("retry", all=True)["done"] == 1
+    assert drain(channel, "work") == ["job"]
+
+
+def test_dead_letter_that_its_reader_consumes_leaves_the_inbox(api, jms):
+    jms().send("work", "job")
+    jms("transacted").consume("work").fail()
+    api.dead_letters(1)
+    reader = jms("transacted").consume("ActiveMQ.DLQ")
+    reader.receive()
+    reader.commit()
+    assert api.get("dead-letters") == []
+
+
+def test_rocketmq_message_that_dies_again_has_one_history(api, restart, rocket, rocket_consumer):
+    rocket.send("orders", "bad")
+    consumer = rocket_consumer("orders", retries=0)
+    api.dead_letters(1)
+    api.job("retry", all=True)
+    [letter] = api.dead_letters(1)
+    assert [each for each in story(letter) if each in ("died", "retried")] == [
+        "died",
+        "retried",
+        "died",
+    ]
+    consumer.close()
+    api.create("barrier")
+    restart()
+    assert api.dead_letters(1)[0]["history"] == letter["history"]
+    api.job("undo", deletion=api.job("delete", {"dead_letters": True}, all=True)["deletion"])
+    api.dead_letters(1)
+
+
+def test_retried_amqp_message_has_its_first_exchange_and_key(api, channel):
+    declare(channel, "work", **dying_into(declare(channel, "dead")))
+    channel.queue_bind("work", "amq.direct", "key")
+    send(channel, "amq.direct", "key", "job")
+    reject_next(channel, "work")
+    api.dead_letters(1)
+    api.job("retry", all=True)
+    method = get(channel, "work").method
+    assert (method.exchange, method.routing_key) == ("amq.direct", "key")
+
+
+def test_dead_letter_that_fans_out_is_retried_once(api, channel):
+    for queue in "dead", "archive":
+        channel.queue_bind(declare(channel, queue), "amq.fanout")
+    publish(channel, declare(channel, "work", dead_letter_exchange="amq.fanout"), ["job"])
+    reject_next(channel, "work")
+    for queue in "dead", "archive":
+        api.expect(queue, job="visible")
+    api.job("retry", all=True)
+    assert drain(channel, "work") == ["job"]
+
+
+def test_message_that_fails_in_another_protocol_returns_to_it(api, channel, jms):
+    consumer = jms("transacted").consume("work")
+    publish(channel, "work", ["job"], content_type="text/plain", message_id="m", **DURABLE)
+    for _ in range(2):
+        assert consumer.fail() == ["job"]
+        api.dead_letters(1)
+        api.job("retry", all=True)
+    assert consumer.receive()["body"] == "job"

@@ -214,8 +214,8 @@ def test_group_is_moved_to_the_end_the_start_and_an_offset(api, cli, rocket, roc
     first.close()
     rocket.send("orders", "b", "c")
     assert api.metric("group_lag", group="workers", stream="orders") == 2
-    for position, lag in (["--to", "end"], 0), (["--to", "start"], 3), (["--offset", 1], 2):
-        [moved] = cli.json("groups", "reset", "workers", "orders", *position, "--yes")
+    for position, lag in ("--to end", 0), ("--to start", 3), ("--partition 0 --offset 1", 2):
+        [moved] = cli.json("groups", "reset", "workers", "orders", *position.split(), "--yes")
         assert moved["lag"] == lag
     rocket_consumer("orders").expect("b", "c")
 

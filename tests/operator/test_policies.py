@@ -2,10 +2,22 @@
 
 import pytest
 
+from harness.brokers import Plaitmq
+from harness.process import HarnessError
 from tests.operator.remote import JavaError
 from tests.operator.steps import DURABLE, kill, now_ms
-from tests.support.amqp import HOUR_MS, channel_error, declare, drain, get, publish, reject_next
-from tests.support.api import refused, story
+from tests.support.amqp import (
+    HOUR_MS,
+    channel_error,
+    confirming,
+    connect,
+    declare,
+    drain,
+    get,
+    publish,
+    reject_next,
+)
+from tests.support.api import Api, refused, story
 from tests.support.broker import wait_for_log
 
 
@@ -175,3 +187,44 @@ def test_delivery_time_survives_a_restart(api, channel, restart):
     due = api.messages("work")[0]["why"].partition(", in ")[0]
     restart()
     assert api.expect("work", later="delayed")["later"]["why"].startswith(due)
+
+
+POLICY_FILE = """[[policy]]
+name = "orders"
+queues = "orders.>"
+redelivery-limit = 0
+dead-letter-queue = "échecs"
+"""
+
+
+@pytest.mark.parametrize(
+    "text", [POLICY_FILE, "\ufeff" + POLICY_FILE.replace("\n", "\r\n")], ids=["plain", "Windows"]
+)
+def test_policy_of_the_file_applies_and_cannot_be_changed(text, tmp_path):
+    (tmp_path / "file").write_bytes(text.encode())
+    flags = ["--config", str(tmp_path / "file")]
+    with Plaitmq(tmp_path / "broker", flags) as broker, connect(broker) as connection:
+        api, channel = Api(broker), confirming(connection)
+        publish(channel, declare(channel, "orders.eu"), ["job"])
+        reject_next(channel, "orders.eu", requeue=True)
+        assert api.dead_letters(1)[0]["place"]["name"] == "échecs"
+        with refused(400, "configuration file"):
+            api.policy("orders", queues=">")
+        with refused(409, "configuration file"):
+            api.delete("policy", name="orders")
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ('max-length = "3"', "line 6"),
+        ("redelivery_delay = '1s'", "redelivery-delay"),
+        ("redelivery-delay = 5000", "line 6"),
+        ("redelivery-backoff = 2", "needs a redelivery-delay"),
+    ],
+)
+def test_bad_policy_in_the_file_stops_the_start_with_its_fault(line, reason, tmp_path):
+    (tmp_path / "file").write_text(POLICY_FILE + line, "utf-8")
+    broker = Plaitmq(tmp_path / "broker", ["--config", str(tmp_path / "file")])
+    with pytest.raises(HarnessError, match=reason), broker:
+        pass

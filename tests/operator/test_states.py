@@ -204,3 +204,42 @@ def test_sentences_come_in_chinese_on_request(api):
     api.publish(api.create("work"), "a")
     answer = api.http("GET", "/api/v1/messages?name=work", headers={"Accept-Language": "zh-CN"})
     assert "没有消费者" in answer.text
+
+
+def test_weblogic_names_select_messages_of_either_protocol(api, channel, jms):
+    due_ms = now_ms() + HOUR_MS
+    terms = {"JMS_BEA_UnitOfOrder": "u", "JMS_BEA_DeliveryTime": due_ms}
+    terms |= {"JMS_BEA_RedeliveryLimit": 2}
+    jms().send("work", "jms", **terms)
+    headers = {"x-unit-of-order": "u", "x-delivery-time": due_ms, "x-redelivery-limit": 2}
+    publish(channel, "work", ["amqp"], headers=headers)
+    publish(channel, "work", ["plain"])
+    for name, value in terms.items():
+        assert api.bodies("work", selector=f"{name} = {value!r}") == ["jms", "amqp"]
+    assert len(api.bodies("work", selector="JMS_BEA_Size > 0 AND JMSXDeliveryCount = 1")) == 3
+
+
+def test_each_group_has_its_own_standing_which_survives_a_restart(
+    api, restart, rocket, rocket_consumer
+):
+    rocket.send("orders", "a", tag="a")
+    rocket.send("orders", "b", tag="b")
+    for tag in "ab":
+        consumer = rocket_consumer("orders", f"likes-{tag}", tags=tag)
+        consumer.expect(tag)
+        consumer.close()
+
+    def standings():
+        return [
+            {group: each["state"] for group, each in message["groups"].items()}
+            for message in api.messages("orders")
+        ]
+
+    expected = [
+        {"likes-a": ["consumed"], "likes-b": ["filtered"]},
+        {"likes-a": ["filtered"], "likes-b": ["consumed"]},
+    ]
+    eventually(standings, expected)
+    api.create("barrier")
+    restart()
+    assert standings() == expected

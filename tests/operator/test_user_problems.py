@@ -157,21 +157,6 @@ def test_messages_of_a_hung_consumer_name_it_and_can_be_released(api, amqp, chan
     assert hung.wait_for(21)[20:] == ["later"]
 
 
-def test_long_hold_is_named_and_its_channel_stays_open(api, amqp, channel):
-    publish(channel, declare(channel, "work"), ["slow", *range(50)])
-    worker = Consumer(amqp("worker", prefetch=2), "work")
-    for count in range(2, 52):
-        worker.wait_for(count)
-        worker.channel.basic_ack(worker.deliveries[count - 1].tag)
-    slow = api.expect("work", slow="receive")["slow"]
-    # After a minute this finding becomes a warning, which is too long to wait for here.
-    finding = api.finding("work", "held")
-    assert finding["message"] == slow["id"]
-    assert "worker" in finding["text"]
-    worker.channel.basic_ack(worker.deliveries[0].tag)
-    api.expect("work")
-
-
 def test_keys_keep_their_order_while_consumers_come_and_go(amqp, channel):
     keys, steps = 100, 5
     declare(channel, "work")

@@ -1,4 +1,4 @@
-"""The operator's side of the Spring example: reading its dead letters with no Java, and repair."""
+"""The operator's side of the programs in examples/."""
 
 from contextlib import closing
 
@@ -36,3 +36,23 @@ def test_failed_call_is_read_and_sent_back_with_two_commands(api, broker, cli, j
     assert bystander.receive()["id"] == sent["id"]
     [audit] = [each for each in api.get("queues")["items"] if "audit" in each["name"]]
     assert audit["enqueued"] == 1
+
+
+def test_each_state_is_listed(api, broker, cli, tmp_path):
+    with closing(JavaClient(broker, "openwire", "activemq-5.9", "", tmp_path)) as client:
+        program = client.example("JmsStates", "states")
+        program.wait_for_lines("ready")
+        states = {
+            "held": "receive ordered",
+            "behind": "ordered",
+            "taken": "receive transaction",
+            "uncommitted": "send transaction",
+            "later": "delayed",
+            "waiting": "visible",
+        }
+        api.expect("states", **states)
+        assert api.dead_letters(1)[0]["body"] == "spent"
+        cli("pause", "states")
+        api.expect("states", **states | {"behind": "ordered paused", "waiting": "paused"})
+        program.close_stdin()
+        finish(program)
