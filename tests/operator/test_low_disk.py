@@ -1,4 +1,4 @@
-"""What the operator is told about a full disk. The senders' side is in storage/test_full_disk.py."""
+"""What the operator is told of a full disk. The senders' side is in storage/test_full_disk.py."""
 
 import pytest
 

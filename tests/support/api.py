@@ -114,8 +114,9 @@ class Api:
         return {each["body"]: each for each in self.messages(name)}
 
     def dead_letters(self, count):
-        """Waits for the inbox to have so many, and gives them."""
+        """Waits for the inbox to have so many that have come to rest, and gives them."""
         eventually(lambda: sum(group["count"] for group in self.get("dead-letters")), count)
+        eventually(lambda: "being routed" in self.text("GET", "messages", dead_letters=True), False)
         letters = self.messages(dead_letters=True)
         assert len(letters) == count
         return letters
