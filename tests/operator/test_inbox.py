@@ -71,13 +71,20 @@ def test_retried_message_does_not_expire_again(api, jms):
     assert jms().consume("work").receive()["body"] == "stale"
 
 
-def test_queue_that_serves_as_a_timer_is_left_out(amqp, api, channel):
+def test_queue_that_serves_as_a_timer_is_left_out(api, channel):
     declare(channel, "timer", message_ttl=1, **dying_into(declare(channel, "work")))
-    Consumer(amqp(prefetch=1), "work")
-    publish(channel, "timer", ["first", "second"])
-    api.expect("work", first="receive", second="visible")
+    publish(channel, "timer", ["task"])
+    api.expect("work", task="visible")
     assert api.get("dead-letters") == []
     assert api.job("retry", all=True)["done"] == 0
+
+
+def test_message_that_expires_in_a_queue_with_a_consumer_is_listed(amqp, api, channel):
+    declare(channel, "work", **dying_into(declare(channel, "dead")))
+    Consumer(amqp(prefetch=1), "work")
+    publish(channel, "work", ["held"])
+    publish(channel, "work", ["stale"], expiration="1")
+    assert api.dead_letters(1)[0]["dead_letter"]["cause"] == "expired"
 
 
 def test_preview_tells_the_outcome_and_held_messages_are_skipped(amqp, api, channel):

@@ -69,6 +69,15 @@ def test_poison_ack_of_a_jms_client_is_one_attempt(api, jms):
     assert dead["properties"]["JMS_BEA_DeliveryFailureReason"] == "2"
 
 
+@pytest.mark.parametrize("rules", [{}, {"redelivery_delay": "10ms"}], ids=["at once", "delayed"])
+def test_every_redelivery_by_the_broker_reaches_the_jms_application(api, jms, rules):
+    """The client gives up unseen what has come more often than its own limit allows."""
+    api.policy("patient", queues="work", redelivery_limit=3, **rules)
+    jms().send("work", "job")
+    assert jms("transacted", redeliveries=0).consume("work").fail(4) == ["job"] * 4
+    assert api.dead_letters(1)[0]["dead_letter"]["attempts"] == 4
+
+
 def test_history_follows_through_death_retry_and_restart(amqp, api, channel, restart):
     kill(channel, "work", "job")
     api.dead_letters(1)
