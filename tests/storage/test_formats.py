@@ -29,6 +29,7 @@ from tests.support.amqp import (
     send,
     x_arguments,
 )
+from tests.support.api import Api
 from tests.support.java import JavaClient, finish
 
 pytestmark = pytest.mark.plaitmq_only("the format is our own")
@@ -73,6 +74,12 @@ def fill(broker, channel, jms):
         # A known group keeps the stream past its retention.
         stream.commit(0)
 
+    api = Api(broker)
+    api.policy("patient", queues="counting", redelivery_limit=9)
+    api.publish(api.create("paused"), "waiting", properties={"count": 7})
+    api.publish("paused", "later", delay_ms=CENTURY_MS)
+    api.pause("paused")
+
 
 def write(broker, jms, directory):
     """Leaves compacted messages, saved pages, and a journal tail to replay."""
@@ -108,6 +115,13 @@ def test_stored_data_opens_whole(broker, jms, directory):
     assert "delayed messages: 1 messages" in report.stdout
 
     broker.start()
+    api = Api(broker)
+    assert [policy["name"] for policy in api.get("policies")] == ["patient"]
+    assert api.get("audit")[0]["action"] == "pause"
+    paused = api.expect("paused", waiting="paused", later="delayed")
+    assert paused["waiting"]["properties"] == {"count": 7}
+    assert sorted(group["origin"] for group in api.get("dead-letters")) == ["dying", "parking"]
+    assert [event["what"] for event in api.messages("counting")[0]["history"]] == ["returned"]
     with connect(broker) as connection:
         channel = confirming(connection)
         send(channel, "events", "order.new", "new")

@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use crate::entry::Rank;
+use crate::queues::entry::Rank;
 use crate::{
     ChannelId, ClientId, ConsumerId, Engine, Event, HostId, Outcome, Partition, QueueId, Read, TransactionId,
 };

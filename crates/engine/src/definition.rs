@@ -6,12 +6,12 @@ use std::sync::Arc;
 use plaitmq_store::Tier;
 use serde::{Deserialize, Serialize};
 
-use crate::exchange::{Binding, Exchange};
-use crate::fact::Fact;
-use crate::group::Member;
+use crate::durability::fact::Fact;
 use crate::id::NameMap;
-use crate::queue::Queue;
-use crate::topic::Topic;
+use crate::queues::queue::Queue;
+use crate::routing::exchange::{Binding, Exchange};
+use crate::routing::topic::Topic;
+use crate::streams::group::Member;
 use crate::{
     DELAYED_SITE, Engine, ExchangeId, ExchangeKind, ExchangeSettings, GroupSettings, HostId, Policy, QueueId,
     QueueSettings, Site, SiteKind, StreamId, StreamSettings,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use plaitmq_message::{Stored, Unconvertible};
 use plaitmq_store::{CommitPoint, Record};
 
-use crate::fact::stored_message;
+use crate::durability::fact::stored_message;
 use crate::{ChannelId, ConsumerId, Filter, Page, Partition, QueueId, Rank, Site};
 
 #[derive(Debug)]

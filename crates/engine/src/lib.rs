@@ -9,92 +9,58 @@
 //! that it depends on is committed. Events carry theirs; for a reply, ask
 //! [`Engine::commit_point`].
 
-mod audit;
-mod bin;
 mod client;
-mod consumer;
-mod cursor;
-mod dead_letter;
+mod deaths;
 mod definition;
-mod dispatch;
-mod entry;
-mod errand;
+mod durability;
 mod event;
-mod exchange;
-mod exposure;
-mod fact;
-mod graves;
-mod group;
 mod id;
-mod intervene;
-mod listing;
-mod lot;
-mod matcher;
-mod messages;
-mod place;
+mod operator;
 mod policy;
 mod prepared;
-mod publish;
-mod queue;
-mod read;
-mod recovery;
-mod references;
-mod report;
-mod resends;
-mod retention;
-mod route;
-mod salvage;
-mod selection;
-mod send_back;
+mod queues;
+mod routing;
 mod settings;
-mod settle;
 mod site;
-mod stream;
-mod tiers;
-mod timers;
-mod topic;
-mod topic_tree;
+mod streams;
 mod transaction;
-mod units;
-mod upkeep;
-mod withhold;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-pub use audit::{Audit, Holding, Loss};
-pub use bin::{BinInfo, UNDO_MS, UndoError};
 pub use client::Identity;
-pub use consumer::{ConsumerOptions, InExclusiveUse, Sharing};
+pub use deaths::graves::{Grave, GraveId};
+pub use deaths::lot::Reason;
 pub use definition::{DEFAULT_HOST, TOPIC_EXCHANGE};
-pub use entry::Rank;
-pub use errand::Errand;
+pub use durability::errand::Errand;
+pub use durability::recovery::Config;
 pub use event::{Delivery, Doubt, Entries, Event, Reset};
-pub use exchange::Destination;
-pub use graves::{Grave, GraveId};
-pub use group::Member;
 pub use id::{
     BinId, ChannelId, ClientId, ConsumerId, ExchangeId, HostId, IdMap, QueueId, StreamId, TransactionId,
 };
-pub use intervene::{Obstacle, Transfer, TransferKind};
-pub use listing::{Listed, Page, Standing};
-pub use lot::Reason;
+pub use operator::audit::{Audit, Holding, Loss};
+pub use operator::bin::{BinInfo, UNDO_MS, UndoError};
+pub use operator::intervene::{Obstacle, Transfer, TransferKind};
+pub use operator::listing::{Listed, Page, Standing};
+pub use operator::report::*;
 use plaitmq_message::Readers;
 pub use plaitmq_store::CommitPoint;
 use plaitmq_store::{PagedMap, Store};
 pub use policy::{BadPolicy, DeadLetters, Policy, fits};
 pub use prepared::Inquiry;
-pub use publish::{Accepted, Inlet, Refused};
-pub use read::{Filter, Read};
-pub use recovery::Config;
-pub use report::*;
-pub use resends::Sequence;
-pub use retention::Retention;
-pub use send_back::{DEAD_PREFIX, Fate, RETRY_PREFIX, SendBack};
+pub use queues::consumer::{ConsumerOptions, InExclusiveUse, Sharing};
+pub use queues::entry::Rank;
+pub use queues::settle::Outcome;
+pub use routing::exchange::Destination;
+pub use routing::publish::{Accepted, Inlet, Refused};
+pub use routing::resends::Sequence;
 pub use settings::*;
-pub use settle::Outcome;
 pub use site::{DELAYED_SITE, MessageId, Site, SiteKind, Spot};
-pub use stream::Partition;
+pub use streams::group::Member;
+pub use streams::read::{Filter, Read};
+pub use streams::retention::Retention;
+pub use streams::send_back::{DEAD_PREFIX, Fate, RETRY_PREFIX, SendBack};
+pub use streams::stream::Partition;
 pub use transaction::{Send, Stage, StagingError};
 
 /// The time of a turn.
@@ -115,29 +81,29 @@ pub struct Engine {
 
     hosts: BTreeMap<HostId, definition::Host>,
     policies: BTreeMap<String, Arc<Policy>>,
-    queues: IdMap<QueueId, Box<queue::Queue>>,
+    queues: IdMap<QueueId, Box<queues::queue::Queue>>,
     /// Those that a pause keeps from taking messages.
     unproductive_queues: BTreeSet<QueueId>,
-    exchanges: IdMap<ExchangeId, exchange::Exchange>,
+    exchanges: IdMap<ExchangeId, routing::exchange::Exchange>,
     /// Ordered by destination, so that a queue's bindings are found when it goes.
-    bindings: BTreeSet<exchange::Binding>,
-    streams: BTreeMap<StreamId, stream::Stream>,
+    bindings: BTreeSet<routing::exchange::Binding>,
+    streams: BTreeMap<StreamId, streams::stream::Stream>,
     /// Every message of every stream, by its position.
-    places: PagedMap<(u64, StreamId), stream::Place>,
-    lots: BTreeMap<Site, lot::Lot>,
+    places: PagedMap<(u64, StreamId), streams::stream::Place>,
+    lots: BTreeMap<Site, deaths::lot::Lot>,
     /// Those with messages that wait for an errand.
     untried_lots: BTreeSet<Site>,
-    bins: BTreeMap<BinId, bin::Bin>,
+    bins: BTreeMap<BinId, operator::bin::Bin>,
     closed_bins: BTreeSet<BinId>,
     /// The operators' log.
     actions: PagedMap<u64, bytes::Bytes>,
-    resends: resends::Resends,
-    timers: timers::Timers,
-    references: references::References,
+    resends: routing::resends::Resends,
+    timers: queues::timers::Timers,
+    references: durability::references::References,
 
     clients: IdMap<ClientId, client::Client>,
     channels: IdMap<ChannelId, client::Channel>,
-    consumers: IdMap<ConsumerId, consumer::Consumer>,
+    consumers: IdMap<ConsumerId, queues::consumer::Consumer>,
     transactions: IdMap<TransactionId, transaction::Transaction>,
     transaction_names: BTreeMap<Arc<str>, TransactionId>,
     coordinators: id::NameMap<VecDeque<ClientId>>,
@@ -149,9 +115,9 @@ pub struct Engine {
     last_position: u64,
     drops: BTreeMap<DropReason, u64>,
     /// Only for a check or a repair.
-    damage: Option<audit::Damage>,
-    upkeep: upkeep::Upkeep,
-    turn: dispatch::Turn,
+    damage: Option<operator::audit::Damage>,
+    upkeep: durability::upkeep::Upkeep,
+    turn: queues::dispatch::Turn,
 }
 
 impl Engine {

@@ -9,7 +9,7 @@ use plaitmq_store::Tier;
 use serde::{Deserialize, Serialize};
 
 use crate::definition::Definition;
-use crate::fact::Fact;
+use crate::durability::fact::Fact;
 use crate::{
     Backoff, DEAD_LETTER_QUEUE, DEFAULT_HOST, Engine, Expiry, Flow, Overflow, Pause, QueueId, QueueSettings,
     SiteKind,

@@ -9,11 +9,11 @@ use plaitmq_store::{NEVER, Tier};
 use serde::{Deserialize, Serialize};
 
 use crate::client::Unsettled;
-use crate::entry::Rank;
+use crate::deaths::lot::Reason;
+use crate::durability::fact::Fact;
 use crate::event::Doubt;
-use crate::fact::Fact;
-use crate::lot::Reason;
-use crate::messages::Held;
+use crate::queues::entry::Rank;
+use crate::queues::messages::Held;
 use crate::transaction::{Settlement, Transaction};
 use crate::{ChannelId, ClientId, Engine, Event, Outcome, QueueId, Refused, TransactionId};
 

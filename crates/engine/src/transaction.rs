@@ -11,7 +11,7 @@ use plaitmq_message::{BODY_BYTES_MAX, Handle, Message, Stored};
 use plaitmq_store::Record;
 
 use crate::client::Unsettled;
-use crate::fact::stored_message;
+use crate::durability::fact::stored_message;
 use crate::prepared::Prepared;
 use crate::{ChannelId, ClientId, Engine, Inlet, Outcome, QueueId, Rank, Refused, Sequence, TransactionId};
 
