@@ -204,4 +204,11 @@ impl<'a> Terms<'a> {
     pub fn ordering_key(&self) -> Option<&'a str> {
         self.unit.or(self.group)
     }
+
+    /// The key behind which it waits in a queue. A dead letter has left its group, so that a
+    /// selector can pick it out.
+    #[inline]
+    pub fn line(&self) -> Option<&'a str> {
+        self.unit.or(self.group.filter(|_| !self.is_dead))
+    }
 }

@@ -39,7 +39,7 @@ fn check_counts(counts: Counts, page: &Page, site: &Site) {
             (_, Standing::Held { .. } | Standing::Uncommitted(_)) => &mut seen.held,
             (_, Standing::Parked { .. }) => &mut seen.parked,
         } += 1;
-        let has_key = stored.message.attributes.terms().ordering_key().is_some();
+        let has_key = stored.message.attributes.terms().line().is_some();
         seen.ordered += u64::from(has_key && matches!(listed.spot, Spot::Queued(_)));
         if matches!(listed.standing, Standing::Ready | Standing::Behind { .. }) {
             seen.waiting_body_bytes += stored.message.body.len() as u64;
@@ -79,7 +79,7 @@ fn check_units(page: &Page, site: &Site) {
     let mut members: Vec<_> = page
         .messages()
         .filter(|(listed, _)| matches!(listed.spot, Spot::Queued(_)))
-        .filter_map(|(listed, stored)| Some((stored.message.attributes.terms().ordering_key()?, listed)))
+        .filter_map(|(listed, stored)| Some((stored.message.attributes.terms().line()?, listed)))
         .collect();
     members.sort_by_key(|(unit, listed)| (*unit, listed.position));
     for unit in members.chunk_by(|(a, _), (b, _)| a == b) {

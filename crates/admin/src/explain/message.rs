@@ -32,7 +32,7 @@ pub(crate) fn states(listed: &Listed, message: &Message<'_>, around: &Surroundin
         Standing::Retained => return retained_states(listed, message, around),
     };
     let is_in_line = matches!(listed.spot, plaitmq_engine::Spot::Queued(_));
-    states.extend((is_in_line && message.attributes.terms().ordering_key().is_some()).then_some(Ordered));
+    states.extend((is_in_line && message.attributes.terms().line().is_some()).then_some(Ordered));
     states.sort_unstable();
     states
 }

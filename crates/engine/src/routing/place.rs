@@ -145,9 +145,9 @@ impl Engine {
     fn with_attributes(mut item: Item, stored: &Stored<'_>) -> Item {
         let attributes = stored.message.attributes;
         let terms = attributes.terms();
-        item.entry.unit = terms.ordering_key().map(|key| NonZeroU64::MIN | xxh3_64(key.as_bytes()));
-        item.entry.flags.set(Flags::GROUPED, terms.unit.is_none() && terms.group.is_some());
-        item.entry.flags.set(Flags::ENDS_GROUP, terms.ends_group);
+        item.entry.unit = terms.line().map(|key| NonZeroU64::MIN | xxh3_64(key.as_bytes()));
+        item.entry.flags.set(Flags::GROUPED, terms.unit.is_none() && terms.line().is_some());
+        item.entry.flags.set(Flags::ENDS_GROUP, terms.ends_group && !terms.is_dead);
         item.note = terms.failures_max.map(|max| {
             let mut note = Vec::new();
             Attribute::FailuresMax(max).append_to(&mut note);
@@ -156,11 +156,6 @@ impl Engine {
         if let Some(death) = attributes.current_death() {
             item.entry.flags |= Flags::DEAD_LETTER;
             item.grave = Some(Grave::of(&death, stored.stored_ms));
-            // Else a selector could not pick one dead letter out of its group.
-            if item.entry.is(Flags::GROUPED) {
-                item.entry.unit = None;
-                item.entry.flags -= Flags::GROUPED | Flags::ENDS_GROUP;
-            }
         }
         item
     }
