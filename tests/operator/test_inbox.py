@@ -285,6 +285,13 @@ def test_rocketmq_message_that_dies_again_has_one_history(api, restart, rocket, 
         "retried",
         "died",
     ]
+
+    def lag():
+        consumer.commit()
+        return api.get("group", name="workers")["lag"]
+
+    # A client that is closed before its report is answered sends the message back once more.
+    eventually(lag, 0)
     consumer.close()
     api.create("barrier")
     restart()
