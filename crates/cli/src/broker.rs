@@ -9,7 +9,7 @@ use ureq::http::Method;
 use crate::Context;
 use crate::choice::setting;
 use crate::destinations::FINDINGS;
-use crate::terminal::{self, Column, bytes, counts, messages, or_blank, time};
+use crate::terminal::{self, Column, bytes, counts, messages, or_blank};
 
 #[derive(Subcommand)]
 pub enum Command {

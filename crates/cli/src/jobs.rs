@@ -10,7 +10,7 @@ use crate::Context;
 use crate::choice::{DeadLetters, Destination, Filter, setting};
 use crate::destinations::how_to_undo;
 use crate::messages::Paging;
-use crate::terminal::{self, Column, messages, or_blank, time};
+use crate::terminal::{self, Column, messages, or_blank};
 
 const WAITING: [(&str, u64); 1] = [("wait_ms", 200)];
 

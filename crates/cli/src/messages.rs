@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::Context;
 use crate::choice::{Destination, Filter, setting};
-use crate::terminal::{self, Column, or_blank, time, words};
+use crate::terminal::{self, Column, or_blank, words};
 
 const PAGE: usize = 1000;
 const TABLE_ROWS: usize = 100;

@@ -1,7 +1,6 @@
 //! Tables, JSON Lines, progress and questions.
 
 use std::io::{BufWriter, IsTerminal, Write, stdin, stdout};
-use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
 use comfy_table::{ContentArrangement, Table, presets};
@@ -83,12 +82,6 @@ pub(crate) fn plain(text: &str) -> String {
         }
     }
     shown
-}
-
-pub(crate) fn time(wall_ms: u64) -> String {
-    const END_OF_CALENDAR_MS: u64 = 253_402_300_799_000;
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(wall_ms.min(END_OF_CALENDAR_MS)))
-        .to_string()
 }
 
 pub(crate) fn bytes(count: u64) -> String {

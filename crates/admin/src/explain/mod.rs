@@ -10,7 +10,7 @@ pub(crate) use group::{group_findings, group_standing};
 pub(crate) use message::{Explanation, explain, states, transaction_why};
 pub(crate) use queue::{QueueFacts, disk_finding, queue_findings};
 
-use crate::model::{Finding, Severity};
+use crate::model::{Finding, Severity, time};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Language {
@@ -50,15 +50,6 @@ impl Language {
             say!(self, "{count} messages", "{count} 条消息")
         }
     }
-}
-
-/// In UTC. Beyond what the calendar can write, it is the end of that.
-fn time(wall_ms: u64) -> String {
-    const LAST_MS: u64 = 253_402_300_799_000;
-    humantime::format_rfc3339_seconds(
-        std::time::UNIX_EPOCH + std::time::Duration::from_millis(wall_ms.min(LAST_MS)),
-    )
-    .to_string()
 }
 
 pub(crate) fn finding(severity: Severity, code: &str, text: String) -> Finding {

@@ -94,3 +94,10 @@ models! {
         Ok,
     }
 }
+
+/// One of the API's times as people read it, in UTC. Beyond what the calendar can write, it is the end of that.
+pub fn time(wall_ms: u64) -> String {
+    const LAST_MS: u64 = 253_402_300_799_000;
+    let since_epoch = std::time::Duration::from_millis(wall_ms.min(LAST_MS));
+    humantime::format_rfc3339_seconds(std::time::UNIX_EPOCH + since_epoch).to_string()
+}
