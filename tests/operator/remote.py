@@ -98,10 +98,20 @@ class RocketProducer(Client):
 
 class RocketConsumer(Client):
     def __init__(self, jvm, broker, topic, group="workers", tags="*", **options):
-        self.instance = uuid.uuid4().hex
+        self.instance, self._group = uuid.uuid4().hex, group
         options |= {"topic": topic, "group": group, "tags": tags, "instance": self.instance}
         super().__init__(jvm, address=f"{HOST}:{broker.ports.name_server}", **options)
 
     def expect(self, *bodies):
         """Waits until it has consumed just these, in any order."""
         eventually(lambda: sorted(self.consumed()), sorted(bodies))
+
+    def finish(self, api):
+        """Closes it once its group has no lag. Closed sooner, it might repeat its last message."""
+
+        def lag():
+            self.commit()
+            return api.get("group", name=self._group)["lag"]
+
+        eventually(lag, 0)
+        self.close()

@@ -285,14 +285,7 @@ def test_rocketmq_message_that_dies_again_has_one_history(api, restart, rocket, 
         "retried",
         "died",
     ]
-
-    def lag():
-        consumer.commit()
-        return api.get("group", name="workers")["lag"]
-
-    # A client that is closed before its report is answered sends the message back once more.
-    eventually(lag, 0)
-    consumer.close()
+    consumer.finish(api)
     api.create("barrier")
     restart()
     assert api.dead_letters(1)[0]["history"] == letter["history"]

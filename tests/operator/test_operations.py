@@ -211,7 +211,7 @@ def test_group_is_moved_to_the_end_the_start_and_an_offset(api, cli, rocket, roc
     rocket.send("orders", "a")
     first = rocket_consumer("orders")
     first.expect("a")
-    first.close()
+    first.finish(api)
     rocket.send("orders", "b", "c")
     assert api.metric("group_lag", group="workers", stream="orders") == 2
     for position, lag in ("--to end", 0), ("--to start", 3), ("--partition 0 --offset 1", 2):

@@ -113,7 +113,7 @@ def test_rocketmq_messages(api, cli, rocket, rocket_consumer):
     [transaction] = api.get("transactions")["items"]
     api.post(f"transactions/{transaction['id']}/commit")
     consumer.expect("stuck", "later", "half")
-    consumer.close()
+    consumer.finish(api)
     api.expect("orders", stuck="consumed", later="consumed", half="consumed")
 
 

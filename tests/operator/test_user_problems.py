@@ -281,14 +281,14 @@ def test_filtered_message_stays_filtered_and_is_no_lag(api, rocket, rocket_consu
     rocket.send("orders", "wanted", tag="b")
     first = rocket_consumer("orders", tags="b")
     first.expect("wanted")
-    first.close()
+    first.finish(api)
     api.expect("orders", unwanted="filtered", wanted="consumed")
     rocket.send("orders", "later", tag="a")
     assert api.get("group", name="workers")["lag"] == 0
 
     second = rocket_consumer("orders", tags="a")
     second.expect("later")
-    second.close()
+    second.finish(api)
     api.expect("orders", unwanted="filtered", wanted="consumed", later="consumed")
 
 
