@@ -64,7 +64,7 @@ class JavaLoad:
         os.close(self._pipe)
 
     def measure(self, workload: Workload) -> Result:
-        report = self._catch_up(workload) if workload.cold else self._run(workload, "phase=flow")
+        report = self._catch_up(workload) if workload.cold else self.run(workload, "phase=flow")
         if report["deliveries"] == 0:
             raise HarnessError(f"nothing was delivered in {report['seconds']:.1f} s")
         core_seconds = report["seconds"] * report["cores"]
@@ -80,17 +80,17 @@ class JavaLoad:
 
     def _catch_up(self, workload: Workload) -> dict[str, float]:
         count = max(round(_BACKLOG_PER_SECOND * self._settings.seconds), _BACKLOG_PER_SECOND // 2)
-        self._run(workload, f"phase=fill count={count}")
+        self.run(workload, f"phase=fill count={count}")
         # RocketMQ maps its files, and mapped pages cannot be evicted.
         self._broker.stop()
         _evict(self._broker.data)
         self._broker.start()
         # The data should be cold, but not the broker's code.
-        self._run(replace(workload, name=f"{workload.name}-warm-up"), "phase=flow")
+        self.run(replace(workload, name=f"{workload.name}-warm-up"), "phase=flow")
         _evict(self._broker.data)
-        return self._run(workload, f"phase=drain count={count}")
+        return self.run(workload, f"phase=drain count={count}")
 
-    def _run(self, workload: Workload, phase: str) -> dict[str, float]:
+    def run(self, workload: Workload, phase: str) -> dict[str, float]:
         ports, seconds = self._broker.ports, self._settings.seconds
         warm_up_seconds = self._settings.warm_up_seconds
         line = (

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from harness.process import HarnessError
-from harness.scale import backlog, commands, crowds, latency, space
+from harness.scale import backlog, commands, crowds, grouped, latency, space
 from harness.scale.report import Row, print_tables
 from harness.scale.shapes import Queues, Stream
 
@@ -22,6 +22,7 @@ CASES: dict[str, Callable[[int], Iterator[Row]]] = {
     "transient": partial(backlog.life, "Transient", Queues(is_durable=False)),
     "stream": partial(backlog.life, "Stream", Stream()),
     "interleaved": backlog.interleaved,
+    "groups": grouped.groups,
     "latency": latency.latency,
     "fanout": space.fanout,
     "reclaim": space.reclaim,
