@@ -238,6 +238,11 @@ fn connect(address: &str, timeout: Duration) -> io::Result<TcpStream> {
         outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, timeout));
     }
     let socket = outcome?;
+    // BBR's pacing would make this end of loopback the limit.
+    #[cfg(target_os = "linux")]
+    if socket.peer_addr()?.ip().is_loopback() {
+        let _ = rustix::net::sockopt::set_tcp_congestion(&socket, "reno");
+    }
     socket.set_nodelay(true)?;
     socket.set_nonblocking(true)?;
     Ok(socket)

@@ -23,7 +23,7 @@ use std::time::Duration;
 pub use access::{Access, Guests, Peer, Refusal, is_guest, password};
 pub use handle::Handle;
 use journal::Committer;
-pub use listener::{Advertised, Arrival, Door, Encryption, HANDSHAKE_TIME, Reception, Socket};
+pub use listener::{Advertised, Arrival, Door, Encryption, HANDSHAKE_TIME, Reception, Socket, tune};
 pub use offline::Offline;
 pub use output::Output;
 use plaitmq_engine::{Config, Engine};

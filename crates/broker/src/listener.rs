@@ -171,7 +171,7 @@ impl Reception {
     async fn next(&self, listener: &TcpListener) -> io::Result<(TcpStream, Peer)> {
         loop {
             let (socket, remote) = listener.accept().await?;
-            if let Ok(local) = socket.set_nodelay(true).and(socket.local_addr()) {
+            if let Ok(local) = tune(&socket).and(socket.local_addr()) {
                 return Ok((socket, self.access.judge(remote, local)));
             }
         }
@@ -187,6 +187,17 @@ impl Reception {
     }
 }
 
+/// Has a socket send at once.
+pub fn tune(socket: &TcpStream) -> io::Result<()> {
+    // Loopback cannot be congested, but where BBR is the default it is paced all the same, by a timer.
+    #[cfg(target_os = "linux")]
+    if socket.peer_addr()?.ip().to_canonical().is_loopback() {
+        // It works without, only slower.
+        let _ = rustix::net::sockopt::set_tcp_congestion(socket, "reno");
+    }
+    socket.set_nodelay(true)
+}
+
 async fn encrypt(socket: TcpStream, encryption: &Encryption, peer: &mut Peer) -> io::Result<Socket> {
     let (mut first, late) = ([0], |_| io::Error::other("the handshake took too long"));
     let tls = match encryption {
@@ -200,4 +211,14 @@ async fn encrypt(socket: TcpStream, encryption: &Encryption, peer: &mut Peer) ->
     };
     peer.is_encrypted = true;
     Ok(Box::new(timeout(HANDSHAKE_TIME, tls.acceptor().accept(socket)).await.map_err(late)??))
+}
+
+#[cfg(all(test, target_os = "linux"))]
+#[tokio::test]
+async fn loopback_is_not_paced() -> io::Result<()> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let socket = TcpStream::connect(listener.local_addr()?).await?;
+    tune(&socket)?;
+    assert_eq!(rustix::net::sockopt::tcp_congestion(&socket)?, "reno");
+    Ok(())
 }

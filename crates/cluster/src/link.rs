@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use plaitmq_broker::password::random_key;
-use plaitmq_broker::{Socket, Tls, crypto_provider};
+use plaitmq_broker::{Socket, Tls, crypto_provider, tune};
 use plaitmq_engine::Secret;
 use plaitmq_store::FORMAT_VERSION;
 use ring::hmac::{self, HMAC_SHA256};
@@ -210,7 +210,7 @@ impl Link {
 }
 
 fn prepare(socket: TcpStream) -> io::Result<TcpStream> {
-    socket.set_nodelay(true)?;
+    tune(&socket)?;
     sockopt::set_socket_keepalive(&socket, true)?;
     sockopt::set_tcp_keepidle(&socket, KEEPALIVE)?;
     sockopt::set_tcp_keepintvl(&socket, KEEPALIVE)?;
