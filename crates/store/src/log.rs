@@ -1,5 +1,6 @@
 //! One append-only address space: which parts are live, and where their bytes are.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
@@ -67,12 +68,23 @@ pub(crate) struct Log {
     /// The ends of earlier buffers, through which each can be had again once its chunks are gone.
     /// That saves fresh pages from the system, which cost more than filling them does.
     earlier_buffers: VecDeque<BytesMut>,
+    segment_finger: Finger,
+    chunk_finger: Finger,
 }
 
 impl Log {
     pub fn new(kind: LogKind, segments: Vec<Segment>) -> Self {
-        let (chunks, buffer, earlier_buffers) = Default::default();
-        Self { kind, segments: segments.into(), chunks, chunk_memory_bytes: 0, buffer, earlier_buffers }
+        let (chunks, buffer, earlier_buffers, segment_finger, chunk_finger) = Default::default();
+        Self {
+            kind,
+            segments: segments.into(),
+            chunks,
+            chunk_memory_bytes: 0,
+            buffer,
+            earlier_buffers,
+            segment_finger,
+            chunk_finger,
+        }
     }
 
     #[inline]
@@ -144,7 +156,7 @@ impl Log {
 
     #[inline]
     pub fn index_of(&self, address: Address) -> usize {
-        let index = self.segments.partition_point(|segment| segment.range.end <= address);
+        let index = self.segment_finger.find(&self.segments, address, |segment| segment.range.clone());
         assert!(self.segments[index].range.start <= address, "address {address:#x} was released");
         index
     }
@@ -160,7 +172,7 @@ impl Log {
         if location.address >= self.end() - self.buffer.len() as u64 {
             self.freeze();
         }
-        let index = self.chunks.partition_point(|chunk| chunk.range().end <= location.address);
+        let index = self.chunk_finger.find(&self.chunks, location.address, Chunk::range);
         Record(match self.chunks.get(index) {
             Some(chunk) if chunk.start <= location.address => {
                 let offset = (location.address - chunk.start) as usize;
@@ -219,5 +231,19 @@ impl Log {
 
     fn drop_chunks(&mut self, indexes: Range<usize>) {
         self.chunk_memory_bytes -= self.chunks.drain(indexes).map(|chunk| chunk.memory_bytes()).sum::<u64>();
+    }
+}
+
+/// A `partition_point` that first tries its last answer, since neighbours are mostly asked for in a row.
+#[derive(Default)]
+struct Finger(Cell<usize>);
+
+impl Finger {
+    #[inline]
+    fn find<T>(&self, items: &VecDeque<T>, address: Address, range: impl Fn(&T) -> Range<Address>) -> usize {
+        if !items.get(self.0.get()).is_some_and(|item| range(item).contains(&address)) {
+            self.0.set(items.partition_point(|item| range(item).end <= address));
+        }
+        self.0.get()
     }
 }

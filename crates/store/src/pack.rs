@@ -53,6 +53,7 @@ impl Pack {
                 None => output.copy_chunks(
                     self.chunks.iter().filter(|chunk| source.range.contains(&chunk.start)),
                     &dead,
+                    files.salt,
                 )?,
             }
         }
@@ -83,16 +84,24 @@ struct Output {
 }
 
 impl Output {
-    fn copy_chunks<'a>(&mut self, chunks: impl Iterator<Item = &'a Chunk>, dead: &[Run]) -> Result<()> {
-        let mut parts = Vec::new();
+    fn copy_chunks<'a>(
+        &mut self,
+        chunks: impl Iterator<Item = &'a Chunk>,
+        dead: &[Run],
+        salt: Salt,
+    ) -> Result<()> {
+        let mut buffer = Vec::new();
         for chunk in chunks {
             for run in dead::subtract([chunk.range()], dead) {
-                parts
-                    .push(&chunk.bytes[(run.start - chunk.start) as usize..(run.end - chunk.start) as usize]);
+                let start = buffer.len();
+                buffer.extend_from_slice(
+                    &chunk.bytes[(run.start - chunk.start) as usize..(run.end - chunk.start) as usize],
+                );
+                salt.add_checksums(run.start, &mut buffer[start..]);
                 self.extents.push(run);
             }
         }
-        self.write(&parts)
+        self.write(&[&buffer])
     }
 
     fn copy_file(&mut self, source: &OpenFile, range: Range<Address>, dead: &[Run]) -> Result<()> {

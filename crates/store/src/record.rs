@@ -117,12 +117,21 @@ impl Salt {
     /// Appends the record that is to stand at `address`.
     pub fn encode(self, address: Address, value: &impl Serialize, buffer: &mut BytesMut) {
         let start = buffer.len();
-        buffer.put_u64(0);
-        postcard::serialize_with_flavor(value, Append(buffer)).expect("our types serialize");
-        let (prefix, value) = buffer[start..].split_at_mut(PREFIX_BYTES);
-        let length = u32::try_from(value.len()).expect("a record is under 4 GiB");
-        prefix[..4].copy_from_slice(&length.to_le_bytes());
-        prefix[4..].copy_from_slice(&self.checksum(address, value).to_le_bytes());
+        encode_unchecked(value, buffer);
+        self.add_checksums(address, &mut buffer[start..]);
+    }
+
+    /// Completes whole records from [`encode_unchecked`].
+    #[inline]
+    pub fn add_checksums(self, mut address: Address, mut records: &mut [u8]) {
+        while let Some((length, rest)) = records.split_first_chunk_mut()
+            && let Some((checksum, rest)) = rest.split_first_chunk_mut()
+        {
+            let value;
+            (value, records) = rest.split_at_mut(u32::from_le_bytes(*length) as usize);
+            *checksum = self.checksum(address, value).to_le_bytes();
+            address += (PREFIX_BYTES + value.len()) as u64;
+        }
     }
 
     /// The value of the record that `bytes` begin with, if it is whole and belongs at `address`.
@@ -149,6 +158,16 @@ impl Salt {
     }
 }
 
+/// Appends a record that has no checksum yet.
+#[inline]
+pub(crate) fn encode_unchecked(value: &impl Serialize, buffer: &mut BytesMut) {
+    let start = buffer.len();
+    buffer.put_u64(0);
+    postcard::serialize_with_flavor(value, Append(buffer)).expect("our types serialize");
+    let length = u32::try_from(buffer.len() - start - PREFIX_BYTES).expect("a record is under 4 GiB");
+    buffer[start..start + 4].copy_from_slice(&length.to_le_bytes());
+}
+
 pub(crate) fn encoded_bytes(value: &impl Serialize) -> usize {
     PREFIX_BYTES + postcard::experimental::serialized_size(value).expect("our types serialize")
 }
@@ -160,12 +179,21 @@ impl postcard::ser_flavors::Flavor for Append<'_> {
 
     #[inline]
     fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
-        self.try_extend(&[byte])
+        self.0.extend_from_slice(&[byte]);
+        Ok(())
     }
 
     #[inline]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
-        self.0.extend_from_slice(bytes);
+        // A number has just been written byte by byte. Copying it as a slice would stall on those writes.
+        let (len, room) = (self.0.len() + bytes.len(), self.0.capacity() - self.0.len());
+        if bytes.len() <= 8 && room >= 8 {
+            let word = bytes.iter().rfold(0, |word, byte| word << 8 | u64::from(*byte));
+            self.0.extend_from_slice(&word.to_le_bytes());
+            self.0.truncate(len);
+        } else {
+            self.0.extend_from_slice(bytes);
+        }
         Ok(())
     }
 

@@ -121,8 +121,11 @@ impl Store {
     fn append_to(&mut self, kind: LogKind, value: &impl Serialize) -> Location {
         let (salt, bytes) = (self.files.salt, record::encoded_bytes(value));
         self.room_bytes -= bytes as i64;
-        self.logs[kind as usize]
-            .append(bytes, self.limits.buffer_bytes, |address, buffer| salt.encode(address, value, buffer))
+        self.logs[kind as usize].append(bytes, self.limits.buffer_bytes, |address, buffer| match kind {
+            LogKind::Journal => salt.encode(address, value, buffer),
+            // Most of these never reach a file, so they get their checksums on the way there.
+            LogKind::Pages | LogKind::Spill => record::encode_unchecked(value, buffer),
+        })
     }
 
     #[inline]

@@ -121,7 +121,7 @@ impl<K: Key, V: Value> PagedMap<K, V> {
         self.take(store, Some(key)).map(|(_, value)| value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop_first(&mut self, store: &mut Store) -> Option<(K, V)> {
         self.take(store, None)
     }
@@ -216,7 +216,7 @@ impl<K: Key, V: Value> PagedMap<K, V> {
         self.root.for_each(store, &mut visit)
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, store: &mut Store, key: Option<K>) -> Option<(K, V)> {
         if self.is_empty() {
             return None;

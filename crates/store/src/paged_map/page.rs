@@ -82,13 +82,13 @@ impl<K: Key, V: Value> Slot<K, V> {
         }
     }
 
-    /// The usual insert needs no bookkeeping: a new last key, for a last page that has room.
+    /// The usual insert needs no bookkeeping: a new last key of a page that has room.
     #[inline]
     pub fn can_append(&self, store: &Store, key: K) -> bool {
         let mut slot = self;
         loop {
             match slot.page.as_deref().filter(|_| slot.saved.is_none()) {
-                Some(Page::Branch(children)) => slot = &children[children.len() - 1].1,
+                Some(Page::Branch(children)) => slot = &children[child_index(children, Some(key))].1,
                 Some(Page::Leaf(entries))
                     if entries.len() < store.limits.page_entries
                         && entries.back().is_none_or(|(last, _)| *last < key) =>
@@ -107,7 +107,10 @@ impl<K: Key, V: Value> Slot<K, V> {
             (slot.len, slot.earliest_ms, slot.was_used) =
                 (slot.len + 1, slot.earliest_ms.min(value.due_ms()), true);
             match slot.page.as_deref_mut().expect("just seen") {
-                Page::Branch(children) => slot = &mut children.back_mut().expect("just seen").1,
+                Page::Branch(children) => {
+                    let index = child_index(children, Some(key));
+                    slot = &mut children[index].1;
+                }
                 Page::Leaf(entries) => break entries.push_back((key, value)),
             }
         }
