@@ -1,13 +1,14 @@
 //! Clients and their channels. None of this is journalled.
 
 use std::any::Any;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
 use std::mem;
 use std::net::SocketAddr;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
+use crate::fifo_map::FifoMap;
 use crate::queues::entry::Rank;
 use crate::{
     ChannelId, ClientId, ConsumerId, Engine, Event, HostId, Outcome, Partition, QueueId, Read, TransactionId,
@@ -62,7 +63,7 @@ pub(crate) struct Client {
 pub(crate) struct Channel {
     pub client: ClientId,
     pub last_tag: u64,
-    pub unsettled: BTreeMap<u64, Unsettled>,
+    pub unsettled: FifoMap<u64, Unsettled>,
     pub consumers: BTreeSet<ConsumerId>,
     /// A prefetch that its consumers share, what they hold against it, and those that it stops.
     pub prefetch: Option<u32>,
@@ -183,7 +184,7 @@ impl Engine {
     /// These deliveries stay unsettled, but no longer count against the channel's prefetch.
     pub fn stop_charging(&mut self, id: ChannelId, tags: impl RangeBounds<u64>) {
         let deliveries = self.channel_mut(id).unsettled.range_mut(tags);
-        let count = deliveries.map(|(_, delivery)| u32::from(mem::take(&mut delivery.is_charged))).sum();
+        let count = deliveries.map(|delivery| u32::from(mem::take(&mut delivery.is_charged))).sum();
         self.refund(id, count);
     }
 
@@ -201,6 +202,12 @@ impl Engine {
         {
             self.answer_read(partition, read);
         }
+    }
+
+    /// Like [`Engine::has_events`] for a client that had none when the turn began, and cheaper.
+    #[inline]
+    pub fn has_new_events(&self, client: ClientId) -> bool {
+        !self.turn.woken.is_empty() && self.has_events(client)
     }
 
     #[inline]
@@ -241,6 +248,7 @@ impl Engine {
         }
     }
 
+    #[inline]
     pub(crate) fn send_event(&mut self, id: ClientId, event: Event) {
         let outbox = &mut self.clients.get_mut(&id).expect("the client is connected").outbox;
         if outbox.is_empty() {
@@ -249,6 +257,7 @@ impl Engine {
         outbox.push(event);
     }
 
+    #[inline]
     pub(crate) fn client_mut(&mut self, id: ClientId) -> &mut Client {
         self.clients.get_mut(&id).expect("the client is connected")
     }

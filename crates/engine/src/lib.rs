@@ -15,6 +15,7 @@ mod deaths;
 mod definition;
 mod durability;
 mod event;
+mod fifo_map;
 mod host;
 mod id;
 mod operator;
@@ -22,6 +23,7 @@ mod policy;
 mod prepared;
 mod queues;
 mod ranking;
+mod registry;
 mod routing;
 mod settings;
 mod site;
@@ -58,6 +60,7 @@ pub use queues::consumer::{ConsumerOptions, InExclusiveUse, Sharing};
 pub use queues::entry::Rank;
 pub use queues::settle::Outcome;
 pub use ranking::{OverflowMode, Ranked, Target, Terms};
+use registry::Registry;
 pub use routing::exchange::Destination;
 pub use routing::publish::{Accepted, Inlet, Refused};
 pub use routing::resends::Sequence;
@@ -89,10 +92,10 @@ pub struct Engine {
     users: BTreeMap<Arc<str>, Arc<User>>,
     hosts: BTreeMap<HostId, host::Host>,
     policies: BTreeMap<String, Arc<Policy>>,
-    queues: IdMap<QueueId, Box<queues::queue::Queue>>,
+    queues: Registry<QueueId, Box<queues::queue::Queue>>,
     /// Those that a pause keeps from taking messages.
     unproductive_queues: BTreeSet<QueueId>,
-    exchanges: IdMap<ExchangeId, routing::exchange::Exchange>,
+    exchanges: Registry<ExchangeId, routing::exchange::Exchange>,
     /// Ordered by destination, so that a queue's bindings are found when it goes.
     bindings: BTreeSet<routing::exchange::Binding>,
     streams: BTreeMap<StreamId, streams::stream::Stream>,
@@ -109,9 +112,9 @@ pub struct Engine {
     timers: queues::timers::Timers,
     references: durability::references::References,
 
-    clients: IdMap<ClientId, client::Client>,
-    channels: IdMap<ChannelId, client::Channel>,
-    consumers: IdMap<ConsumerId, queues::consumer::Consumer>,
+    clients: Registry<ClientId, client::Client>,
+    channels: Registry<ChannelId, client::Channel>,
+    consumers: Registry<ConsumerId, queues::consumer::Consumer>,
     transactions: IdMap<TransactionId, transaction::Transaction>,
     transaction_names: BTreeMap<Arc<str>, TransactionId>,
     coordinators: id::NameMap<VecDeque<ClientId>>,

@@ -159,8 +159,11 @@ impl Engine {
     ) -> impl Iterator<Item = (QueueId, Rank, bool)> {
         let sends = transaction.prepared.iter().flat_map(|prepared| &prepared.sends);
         let settled = transaction.settlements.iter().flat_map(|settlement| &settlement.deliveries);
-        let taken = (transaction.taken.iter().filter(|_| transaction.prepared.is_none()))
-            .filter_map(|(channel, tag)| Some(self.channels.get(channel)?.unsettled.range(..=tag)));
+        let taken = (transaction.taken.iter().filter(|_| transaction.prepared.is_none())).filter_map(
+            |(channel, tag)| {
+                Some(self.channels.get(channel)?.unsettled.iter().take_while(move |(own, _)| *own <= tag))
+            },
+        );
         let deliveries =
             settled.map(|(_, delivery)| delivery).chain(taken.flatten().map(|(_, delivery)| delivery));
         (sends.map(|&(queue, rank)| (queue, rank, true)))
@@ -176,7 +179,7 @@ impl Engine {
         outcome: &Outcome,
     ) {
         let unsettled = &mut self.channels.get_mut(&channel).expect("the channel is open").unsettled;
-        let deliveries = unsettled.extract_if(tags, |_, _| true);
+        let deliveries = unsettled.drain(tags);
         let settlements = &mut self.transactions.get_mut(&id).expect("the transaction is open").settlements;
         match settlements.last_mut() {
             Some(last) if (last.channel, &last.outcome) == (channel, outcome) => {
@@ -212,7 +215,9 @@ impl Engine {
     pub fn roll_back(&mut self, id: TransactionId) {
         for Settlement { channel, deliveries, .. } in self.end_transaction(id, false).settlements {
             match self.channels.get_mut(&channel) {
-                Some(channel) => channel.unsettled.extend(deliveries),
+                Some(channel) => {
+                    deliveries.into_iter().for_each(|(tag, delivery)| channel.unsettled.insert(tag, delivery))
+                }
                 None => self.end_deliveries(
                     channel,
                     deliveries.into_iter().map(|(_, delivery)| delivery),

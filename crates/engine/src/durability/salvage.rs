@@ -58,7 +58,7 @@ impl Audit {
         let source = &self.engine;
         (copy.last_id, copy.last_position) = (source.last_id, source.last_position);
         source.defining_facts().into_iter().for_each(|fact| copy.apply(fact));
-        for (&queue, state) in &source.queues {
+        for (&queue, state) in source.queues.iter() {
             // Where the index is damaged, some messages may come back that were consumed.
             let is_damaged = self.damaged_indexes.contains(&Index::Queue(queue));
             let below = if is_damaged { source.last_position + 1 } else { state.exposure.journalled_below };

@@ -24,7 +24,7 @@ impl<K: Key, V: Value> Tiers<K, V> {
         self.len() == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop_first(&mut self, store: &mut Store) -> Option<(K, V)> {
         let [durable, transient] = &mut self.0;
         let is_durable_first = transient.is_empty()

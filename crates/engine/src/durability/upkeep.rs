@@ -147,9 +147,6 @@ impl Engine {
     pub(crate) fn shed_pages_if_due(&mut self) {
         if self.store.should_shed_pages() {
             self.visit_maps(|map, store| map.shed(store));
-            for held in self.queues.values_mut().map(|queue| &mut queue.messages.held) {
-                held.shrink_to(held.len() + 8);
-            }
         }
     }
 

@@ -302,7 +302,7 @@ impl Engine {
                 .channels
                 .get_mut(&channel)
                 .into_iter()
-                .flat_map(|channel| channel.unsettled.values_mut());
+                .flat_map(|channel| channel.unsettled.range_mut(..));
             for delivery in deliveries
                 .filter(|delivery| delivery.queue == id && ranks.contains(&delivery.rank))
                 .take(ranks.len())

@@ -216,7 +216,7 @@ impl Engine {
     }
 
     /// Hands over a message that has been taken, unless it has expired or must go out alone.
-    #[inline]
+    #[inline(always)]
     fn deliver(
         &mut self,
         id: QueueId,

@@ -6,12 +6,13 @@ use bytes::Bytes;
 use plaitmq_store::{AnyMap, NEVER, PagedMap, SavedMap, Store, Tier, Value};
 use serde::{Deserialize, Serialize};
 
+use crate::ChannelId;
 use crate::deaths::graves::{Grave, Graves};
 use crate::durability::tiers::Tiers;
+use crate::fifo_map::FifoMap;
 use crate::queues::entry::{Entry, Flags, Rank, at};
 use crate::queues::selection::Selection;
 use crate::queues::units::{Unit, Units};
-use crate::{ChannelId, IdMap};
 
 pub(crate) const LONG_QUEUE: u64 = 10_000;
 const BEHIND_MS: u64 = 50;
@@ -52,7 +53,7 @@ pub(crate) struct Messages {
     /// Will be routed when they are due.
     pub withheld: Tiers<Rank, Entry>,
     /// Delivered and not yet settled, or in a prepared transaction.
-    pub held: IdMap<Rank, Held>,
+    pub held: FifoMap<Rank, Held>,
     /// By position.
     notes: Tiers<u64, Bytes>,
     /// These two are by tier.
@@ -121,7 +122,7 @@ impl Messages {
         !self.ready.is_empty() || self.units.offer(channel).is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, store: &mut Store, rank: Rank, item: Item) {
         let mut entry = self.attach(store, rank, item);
         // What a pause has held back is released bit by bit, and must not be overtaken meanwhile.
@@ -143,7 +144,7 @@ impl Messages {
     }
 
     /// Takes the first message that a channel may have. Follow up with [`Messages::hold`].
-    #[inline]
+    #[inline(always)]
     pub fn take_first(&mut self, store: &mut Store, channel: ChannelId) -> Option<(Rank, Entry)> {
         let offer = self.units.has_offers().then(|| self.units.offer(channel)).flatten();
         let offer = offer.filter(|offer| {
@@ -167,7 +168,7 @@ impl Messages {
     }
 
     /// Says whether the message's group has just come to a consumer, given that one `may_stick`.
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, store: &mut Store, rank: Rank, held: Held, may_stick: bool) -> bool {
         self.held.insert(rank, held);
         let Some(unit) = held.entry.unit else { return false };
@@ -186,7 +187,7 @@ impl Messages {
     }
 
     /// Takes a message out, wherever it is, and lets the next of its unit follow.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, store: &mut Store, rank: Rank) -> Option<Item> {
         let entry = self.take(store, rank)?;
         if let Some(unit) = entry.unit {
@@ -202,7 +203,7 @@ impl Messages {
         let mut old = mem::replace(self, Self::new(self.units.blocked.tier()));
         (self.selections, self.is_shut) = (mem::take(&mut old.selections), mem::take(&mut old.is_shut));
         self.units.take_holders(&mut old.units);
-        for (rank, held) in mem::take(&mut old.held) {
+        for (rank, held) in mem::take(&mut old.held).drain(..) {
             let item = old.detach(store, rank, held.entry);
             self.attach(store, rank, item);
             self.held.insert(rank, held);
@@ -321,7 +322,7 @@ impl Messages {
     }
 
     /// Makes a message wait that is attached already.
-    #[inline]
+    #[inline(always)]
     fn restore(&mut self, store: &mut Store, rank: Rank, mut entry: Entry) {
         if self.is_shut {
             entry.not_before_ms = entry.not_before_ms.or(at(HELD_BACK_MS));
@@ -345,13 +346,13 @@ impl Messages {
         entry.unit.into_iter().for_each(|unit| self.units.note_waiting(unit, rank, false));
     }
 
-    #[inline]
+    #[inline(always)]
     fn make_ready(&mut self, store: &mut Store, rank: Rank, entry: Entry) {
         self.ready[entry.tier()].insert(store, rank, entry);
         self.selections.iter_mut().for_each(|selection| selection.note_ready(rank));
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, store: &mut Store, rank: Rank) -> Option<Entry> {
         if let Some(Held { entry, .. }) = self.held.remove(&rank) {
             entry.unit.into_iter().for_each(|unit| self.units.release(unit));
@@ -362,7 +363,7 @@ impl Messages {
         Some(entry)
     }
 
-    #[inline]
+    #[inline(always)]
     fn attach(&mut self, store: &mut Store, rank: Rank, Item { mut entry, note, grave }: Item) -> Entry {
         self.sizes_mut(&entry).record_bytes += entry.location.bytes();
         entry.unit.into_iter().for_each(|unit| self.units.link(store, unit, rank));
@@ -372,7 +373,7 @@ impl Messages {
         entry
     }
 
-    #[inline]
+    #[inline(always)]
     fn detach(&mut self, store: &mut Store, rank: Rank, entry: Entry) -> Item {
         self.sizes_mut(&entry).record_bytes -= entry.location.bytes();
         let note = entry.is(Flags::HAS_NOTE).then(|| self.notes[entry.tier()].remove(store, rank.position()));

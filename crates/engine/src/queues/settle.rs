@@ -43,11 +43,7 @@ impl Engine {
     /// Ends the deliveries that a channel holds within a range of tags.
     pub fn settle(&mut self, id: ChannelId, tags: impl RangeBounds<u64>, outcome: &Outcome) {
         let mut unsettled = mem::take(&mut self.channel_mut(id).unsettled);
-        self.end_deliveries(
-            id,
-            unsettled.extract_if(tags, |_, _| true).map(|(_, delivery)| delivery),
-            outcome,
-        );
+        self.end_deliveries(id, unsettled.drain(tags).map(|(_, delivery)| delivery), outcome);
         self.channel_mut(id).unsettled = unsettled;
     }
 
@@ -211,14 +207,14 @@ impl Engine {
         self.mark_dirty(failure.queue);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn apply_settled(&mut self, id: QueueId, rank: Rank) {
         if let Some(Item { entry, .. }) = self.remove_message(id, rank) {
             self.references.release(&mut self.store, entry.location, entry.is(Flags::SHARED));
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove_message(&mut self, id: QueueId, rank: Rank) -> Option<Item> {
         let queue = self.queues.get_mut(&id)?;
         let item = queue.messages.remove(&mut self.store, rank)?;

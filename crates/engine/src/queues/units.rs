@@ -11,6 +11,7 @@ use std::ops::ControlFlow;
 
 use plaitmq_store::{PagedMap, Store, Tier};
 
+use crate::fifo_map::FifoMap;
 use crate::queues::entry::{Entry, Rank};
 use crate::queues::messages::Held;
 use crate::{ChannelId, IdMap};
@@ -66,7 +67,7 @@ impl Units {
     }
 
     /// The channel's selector does not match its offer. A group goes on behind it; a unit waits.
-    pub fn decline(&mut self, store: &mut Store, unit: Unit, rank: Rank, held: &IdMap<Rank, Held>) {
+    pub fn decline(&mut self, store: &mut Store, unit: Unit, rank: Rank, held: &FifoMap<Rank, Held>) {
         if self.holders[&unit].is_stuck {
             self.advance(store, unit, rank, held);
         } else {
@@ -131,7 +132,7 @@ impl Units {
     }
 
     /// Finds what the holder may take next, now that a member has stopped waiting.
-    pub fn advance(&mut self, store: &mut Store, unit: Unit, gone: Rank, held: &IdMap<Rank, Held>) {
+    pub fn advance(&mut self, store: &mut Store, unit: Unit, gone: Rank, held: &FifoMap<Rank, Held>) {
         if self.holders.get(&unit).is_some_and(|holder| holder.next.is_none_or(|next| next == gone)) {
             let next = self.first_member(store, unit, gone.position() + 1, |rank| !held.contains_key(&rank));
             let is_blocked = next.is_some_and(|rank| self.blocked.get(store, rank).is_some());
