@@ -25,7 +25,8 @@ impl Envelope {
     /// `reply_queue` is where the channel's direct replies go.
     #[inline]
     pub(crate) fn read(&mut self, encoded: &[u8], user: &[u8], reply_queue: Option<&str>) -> Result<()> {
-        let mut properties = Properties::parse(encoded)?;
+        let mut properties = Properties::default();
+        properties.read(encoded)?;
         (self.is_persistent, self.priority) = (properties.is_persistent(), properties.priority());
         self.attributes.clear();
         if let Some(user_id) = properties.get(Property::UserId).filter(|user_id| *user_id != user) {

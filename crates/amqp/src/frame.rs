@@ -41,6 +41,8 @@ pub(crate) struct Frame<'a> {
     pub kind: u8,
     pub channel: u16,
     pub payload: &'a [u8],
+    /// The input after it.
+    pub rest: &'a [u8],
 }
 
 impl<'a> Frame<'a> {
@@ -61,9 +63,16 @@ impl<'a> Frame<'a> {
         }
         match input.get(size) {
             None => Ok(None),
-            Some(&END) => Ok(Some(Self { kind, channel, payload: &input[..size] })),
+            Some(&END) => Ok(Some(Self { kind, channel, payload: &input[..size], rest: &input[size + 1..] })),
             Some(other) => Err(Code::FrameError.because(format!("invalid frame end marker {other:#04x}"))),
         }
+    }
+
+    /// The frame after it, if that is sound and has content for the same channel.
+    #[inline(always)]
+    pub fn next_content(&self, frame_bytes_max: usize) -> Option<Self> {
+        let next = Self::parse(self.rest, frame_bytes_max).ok()?;
+        next.filter(|next| next.channel == self.channel && matches!(next.kind, HEADER | BODY))
     }
 
     /// The class and method ids, and the arguments after them.

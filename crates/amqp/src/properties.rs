@@ -49,9 +49,15 @@ impl Property {
 pub(crate) struct Properties<'a>([Option<&'a [u8]>; Property::ALL.len()]);
 
 impl<'a> Properties<'a> {
+    pub fn parse(input: &'a [u8]) -> Result<Self> {
+        let mut properties = Self::default();
+        properties.read(input).map(|()| properties)
+    }
+
+    /// In place, since returning this much costs more than parsing it.
     #[inline]
-    pub fn parse(mut input: &'a [u8]) -> Result<Self> {
-        let (mut flags, mut properties) = (input.try_get_u16()?, Self::default());
+    pub fn read(&mut self, mut input: &'a [u8]) -> Result<()> {
+        let mut flags = input.try_get_u16()?;
         while flags != 0 {
             let index = flags.leading_zeros() as usize;
             flags ^= 0x8000 >> index;
@@ -61,9 +67,9 @@ impl<'a> Properties<'a> {
                 Property::Timestamp => input.take_slice(8)?,
                 _ => input.take_u8_slice()?,
             };
-            properties.0[index] = Some(value);
+            self.0[index] = Some(value);
         }
-        if input.is_empty() { Ok(properties) } else { Err(malformed()) }
+        if input.is_empty() { Ok(()) } else { Err(malformed()) }
     }
 
     #[inline]

@@ -84,8 +84,9 @@ impl AmqpSession {
         Ok(Step::Consumed(seen))
     }
 
+    /// Goes on through the content frames of a message, and leaves `frame` at the last that it tried.
     #[inline]
-    fn receive_frame(&mut self, frame: Frame<'_>, turn: &mut Turn<'_>) -> Result<Flow> {
+    fn receive_frame(&mut self, frame: &mut Frame<'_>, turn: &mut Turn<'_>) -> Result<Flow> {
         let rights = match (frame.kind, frame.channel, &self.stage) {
             (frame::HEARTBEAT, 0, _) => return Ok(Flow::Next),
             (frame::METHOD, 0, _) => return self.connection_method(frame.method()?, turn),
@@ -97,15 +98,25 @@ impl AmqpSession {
             _ => return Err(Code::CommandInvalid.because("a channel is used before the connection is open")),
         };
         let Some(Some(channel)) = self.channels.get_mut(&frame.channel) else {
-            return self.frame_without_channel(frame, turn).map(|()| Flow::Next);
+            return self.frame_without_channel(*frame, turn).map(|()| Flow::Next);
         };
         let mut call = Call { turn, connection: &mut self.connection, rights, channel };
-        let outcome = call.receive(frame);
+        let outcome = loop {
+            let outcome = call.receive(*frame);
+            if matches!(outcome, Ok(Flow::Next))
+                && call.channel.incoming.is_under_way()
+                && let Some(next) = frame.next_content(call.connection.terms.frame_bytes_max)
+            {
+                *frame = next;
+            } else {
+                break outcome;
+            }
+        };
         match outcome {
             Ok(_) if call.channel.is_closed => drop(self.channels.remove(&frame.channel)),
             Err(exception) if exception.closes_only_the_channel() => {
                 call.close();
-                exception.blaming(culprit(frame)).put_close(turn.after_commit(), frame.channel);
+                exception.blaming(culprit(*frame)).put_close(turn.after_commit(), frame.channel);
                 self.channels.insert(frame.channel, None);
             }
             outcome => return outcome,
@@ -223,7 +234,7 @@ impl Session for AmqpSession {
         if self.connection.pending_get.is_some() {
             return Ok(Step::Deferred);
         }
-        let Some(frame) = Frame::parse(input, self.connection.terms.frame_bytes_max)? else {
+        let Some(mut frame) = Frame::parse(input, self.connection.terms.frame_bytes_max)? else {
             return Ok(Step::Incomplete);
         };
         // Whoever looks at a queue must see the full effect of the frames before, however they
@@ -238,8 +249,11 @@ impl Session for AmqpSession {
         {
             return Ok(Step::Deferred);
         }
-        match self.receive_frame(frame, turn) {
-            Ok(Flow::Next) => Ok(Step::Consumed(frame.payload.len() + FRAMING_BYTES)),
+        let (outcome, end) = (self.receive_frame(&mut frame, turn), input.len() - frame.rest.len());
+        let start = end - frame.payload.len() - FRAMING_BYTES;
+        match outcome {
+            Ok(Flow::Next) => Ok(Step::Consumed(end)),
+            Ok(Flow::Blocked) if start > 0 => Ok(Step::Consumed(start)),
             Ok(Flow::Deferred) => Ok(Step::Deferred),
             Ok(Flow::Blocked) => Ok(Step::Blocked),
             Ok(Flow::Finished) => Ok(Step::Finished),

@@ -200,7 +200,7 @@ impl<S: Session> Connection<S> {
         while self.has_requests
             && left > 0
             && flow.brake == Brake::Off
-            && !turn.engine.has_events(self.client)
+            && !turn.engine.has_new_events(self.client)
         {
             step = self.session.receive(&self.input[consumed..], &mut turn);
             match step {

@@ -19,7 +19,7 @@ const UNREAD_NOTICE_BYTES_MAX: usize = 64 << 20;
 const FLOOD_MEMORY_MS: u64 = 1_000;
 /// How long the others give way after it has sent.
 const SHARING_MS: u64 = 1_000;
-const SHARED_TURN_REQUESTS: usize = 256;
+const SHARED_TURN_REQUESTS: usize = 128;
 const SHARED_UNSYNCED_BYTES: u64 = 1 << 20;
 
 /// Why input is left unread.

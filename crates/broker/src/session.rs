@@ -27,7 +27,7 @@ pub trait Session: Send + 'static {
     /// Speaks first, if the protocol does.
     fn greet(&mut self, _output: &mut Output) {}
 
-    /// Handles the frame that `input` begins with.
+    /// Handles the frame that `input` begins with, or several that make one request.
     fn receive(&mut self, input: &[u8], turn: &mut Turn<'_>) -> Result<Step, Self::Fault>;
 
     /// Ends a turn, which came for some frames or for [`Session::deadline_ms`].
@@ -88,7 +88,7 @@ impl<'a> Turn<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// A frame of this many bytes was handled.
+    /// This many bytes were handled.
     Consumed(usize),
     /// The frame is not all there.
     Incomplete,
