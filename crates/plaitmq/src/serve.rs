@@ -20,9 +20,6 @@ use crate::settings::Settings;
 const CONNECTION_THREADS_MAX: usize = 8;
 /// Threads that read old messages from disk.
 const READER_THREADS_MAX: usize = 16;
-/// When a turn wakes hundreds of connections, tokio puts some in a queue at which it looks only once in
-/// so many tasks. At its default they would wait for seconds.
-const OVERFLOW_INTERVAL: u32 = 8;
 /// Room for fewer is worth a warning.
 const FEW_CONNECTIONS: usize = 5_000;
 
@@ -54,7 +51,6 @@ pub fn run(settings: Settings) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(cores.min(CONNECTION_THREADS_MAX))
         .max_blocking_threads(READER_THREADS_MAX)
-        .global_queue_interval(OVERFLOW_INTERVAL)
         .thread_name("connections")
         .enable_all()
         .build()?;
