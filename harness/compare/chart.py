@@ -23,27 +23,28 @@ def _text(x: int, y: int, text: str, attributes: str = "") -> str:
     return f'<text x="{x}" y="{y}" {attributes}>{escape(text)}</text>'
 
 
-def _rows(page: str) -> Iterator[tuple[str, str, float, float]]:
-    """The section, workload, ratio and target of each row that compares with a peer."""
+def _rows(page: str) -> Iterator[tuple[str, str, list[tuple[float, float]]]]:
+    """Each row that compares with a peer: its section, workload, and ratios with their targets."""
     section = ""
     for line in page.splitlines():
         if line.startswith("## "):
             section = line.removeprefix("## ")
         elif line.startswith("|") and section != "Crossing protocols":
             workload, *cells = (cell.strip() for cell in line.strip("|").split("|"))
-            if found := next(filter(None, map(read_verdict, cells)), None):
-                yield section, workload, *found
+            if verdicts := list(filter(None, map(read_verdict, cells))):
+                yield section, workload, verdicts
 
 
 def draw(page: str) -> str:
     marks, y, last_section = [], 2 * _ROW, ""
-    for section, workload, ratio, target in _rows(page):
+    for section, workload, ((ratio, target), *cpu) in _rows(page):
         if section != last_section:
             y, last_section = y + 2 * _ROW, section
             marks.append(_text(10, y, section, 'font-weight="bold"'))
         y += _ROW
         left, right = sorted([_x(1), _x(ratio)])
         colour, note = (_MET, "") if ratio >= target else (_MISSED, ", missed")
+        note += "".join(f"; CPU {got:g}x of {goal:g}x, missed" for got, goal in cpu if got < goal)
         marks += [
             _text(10, y, workload),
             f'<rect x="{left}" y="{y - 10}" width="{right - left}" height="11" fill="{colour}"/>',
